@@ -1,0 +1,27 @@
+"""Salient object detection for Keras: SRNet's layers, builders and trained weights."""
+
+from keras_srnet import evaluation, layers, losses, metrics, training
+from keras_srnet.data import load_dataset
+from keras_srnet.export import export_saved_model, export_tflite
+from keras_srnet.inference import Predictor
+from keras_srnet.models import SRNet, SRNet_Lite, SRNet_R, SRNet_V, list_models, load_model
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Predictor",
+    "SRNet",
+    "SRNet_Lite",
+    "SRNet_R",
+    "SRNet_V",
+    "evaluation",
+    "export_saved_model",
+    "export_tflite",
+    "layers",
+    "list_models",
+    "load_dataset",
+    "load_model",
+    "losses",
+    "metrics",
+    "training",
+]

@@ -1,0 +1,66 @@
+"""The few operations that Keras's multi-backend API lacks."""
+
+from typing import Any, TypeAlias
+
+import keras
+from keras import ops
+
+Tensor: TypeAlias = Any
+Shape: TypeAlias = tuple[Any, ...]
+
+
+def has_fused_batch_norm() -> bool:
+    """Whether `fused_batch_norm` works here. JAX fuses the plain operations itself."""
+    return keras.backend.backend() in ("tensorflow", "torch")
+
+
+def fused_batch_norm(
+    x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Normalises a channels-last batch of images by its own statistics, in one kernel.
+
+    Returns:
+        The result, and each channel's mean and (biased) variance.
+    """
+    gamma, beta = ops.convert_to_tensor(gamma), ops.convert_to_tensor(beta)
+    if keras.backend.backend() == "torch":
+        import torch
+
+        y, mean, inverse_std = torch.native_batch_norm(
+            x.permute(0, 3, 1, 2), gamma, beta, None, None, True, 0.0, epsilon
+        )
+        variance = (inverse_std.detach() ** -2 - epsilon).clamp(min=0)
+        return y.permute(0, 2, 3, 1), mean.detach(), variance
+
+    import tensorflow as tf
+
+    y, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(x, gamma, beta, epsilon=epsilon)
+    count = tf.cast(tf.reduce_prod(tf.shape(x)[:3]), unbiased.dtype)
+    return y, mean, unbiased * (count - 1) / count
+
+
+def require(condition: Tensor, message: str) -> None:
+    """Raises with `message` when a scalar is false, also inside a traced step.
+
+    XLA drops TensorFlow's assertions, so a caller must also fail visibly without one.
+    """
+
+    def fail() -> None:
+        raise ValueError(message)
+
+    if keras.backend.backend() == "jax":
+        import jax
+
+        if isinstance(condition, jax.core.Tracer):
+            jax.lax.cond(condition, lambda: None, lambda: jax.debug.callback(fail))
+            return
+    elif keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        if not tf.executing_eagerly():
+            tf.debugging.Assert(condition, [message])
+            return
+    elif condition.is_meta:  # Keras is only inferring shapes.
+        return
+    if not condition:
+        fail()

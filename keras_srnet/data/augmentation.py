@@ -1,0 +1,74 @@
+"""Random changes that are applied to a photo and its mask together."""
+
+import dataclasses
+
+import numpy as np
+from PIL import Image
+
+from keras_srnet.data.sources import Sample
+
+_BILINEAR = Image.Resampling.BILINEAR
+_CORNER_COLOUR = (124, 116, 104)  # ImageNet's mean.
+
+
+@dataclasses.dataclass(frozen=True)
+class Augmentation:
+    """What `load_dataset(augment=...)` does. `augment=True` means these defaults.
+
+    Attributes:
+        flip: Whether half of the samples are mirrored left to right.
+        rotation: The largest turn, in degrees. Half of the samples are turned.
+        min_crop: The least share of each side that a random crop keeps.
+        empty: The share of samples that are replaced by a picture without a subject, cut
+            from their own background.
+    """
+
+    flip: bool = True
+    rotation: float = 12.0
+    min_crop: float = 0.75
+    empty: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.min_crop <= 1 and 0 <= self.empty <= 1):
+            raise ValueError(f"`min_crop` and `empty` must be shares in 0..1. Received: {self}")
+
+    def __call__(self, sample: Sample, size: int, random: np.random.Generator) -> Sample:
+        if random.random() < self.empty and (empty := _without_subject(sample, size, random)):
+            return empty
+        extent = random.uniform(self.min_crop, 1, 2)
+        corner = random.uniform(0, 1 - extent)
+        photo, mask = resized(sample, size, (*corner, *(corner + extent)))
+        if self.rotation and random.random() < 0.5:
+            angle = random.uniform(-self.rotation, self.rotation)
+            photo = photo.rotate(angle, _BILINEAR, fillcolor=_CORNER_COLOUR)
+            mask = mask.rotate(angle, _BILINEAR)
+        if self.flip and random.random() < 0.5:
+            photo, mask = (x.transpose(Image.Transpose.FLIP_LEFT_RIGHT) for x in (photo, mask))
+        return photo, mask
+
+
+def resized(sample: Sample, size: int, box: tuple[float, ...] = (0, 0, 1, 1)) -> Sample:
+    """Squeezes a box, given in shares of the sides, into a square, with antialiasing."""
+
+    def resize(image: Image.Image) -> Image.Image:
+        left, top, right, bottom = np.clip(box, 0, 1) * (image.size * 2)
+        return image.resize((size, size), _BILINEAR, (left, top, right, bottom))
+
+    return resize(sample[0]), resize(sample[1])
+
+
+def _without_subject(sample: Sample, size: int, random: np.random.Generator) -> Sample | None:
+    """The largest margin beside the subject, at times reduced to a plain or noisy wash."""
+    photo, mask = sample
+    left, top, right, bottom = np.divide(mask.getbbox() or (0, 0, 0, 0), mask.size * 2)
+    margins = [(0, 0, left, 1), (0, 0, 1, top), (right, 0, 1, 1), (0, bottom, 1, 1)]
+    areas = [(box[2] - box[0]) * (box[3] - box[1]) for box in margins]
+    if max(areas) < 0.2:
+        return None
+    photo, mask = resized(sample, size, margins[int(np.argmax(areas))])
+    if random.random() < 0.3:
+        side = int(random.integers(1, 3))
+        wash = np.asarray(photo.resize((side, side)).resize((size, size), _BILINEAR))
+        noise = random.normal(random.uniform(-150, 150), 60 * random.random() ** 4, wash.shape)
+        photo = Image.fromarray(np.clip(wash + noise, 0, 255).astype(np.uint8))
+    return photo, Image.new("L", mask.size)

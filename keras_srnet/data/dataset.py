@@ -1,0 +1,190 @@
+"""Batches for `model.fit`."""
+
+import copy
+import math
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_srnet.data.augmentation import Augmentation, resized
+from keras_srnet.data.sources import ArraySource, FileSource, Source
+from keras_srnet.threads import map_ahead
+
+
+class PairDataset(keras.utils.PyDataset):
+    """Batches of `(images, masks)`: float32 RGB in 0..255, and `(..., 1)` labels in 0..1.
+
+    A sample depends only on the seed, the epoch and its place in the source, so it is the
+    same whatever reads it: one thread or many, one worker or a cluster, a run or its resume.
+    Make one with `load_dataset`.
+
+    Attributes:
+        epoch: The epoch that is being read. Keras advances it.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        indices: np.ndarray,
+        image_size: int,
+        batch_size: int,
+        augmentation: Augmentation | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.image_size = image_size
+        self.batch_size = batch_size
+        self.epoch = 0
+        self._source = source
+        self._indices = indices
+        self._augmentation = augmentation
+        self._shuffle = shuffle
+        self._seed = seed
+        self._first_batch = 0
+
+    @property
+    def names(self) -> list[str]:
+        """The samples' names, unshuffled."""
+        return [self._source.names[index] for index in self._indices]
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._indices) / self.batch_size) - self._first_batch
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._load(self._batch_indices(index))
+
+    def on_epoch_end(self) -> None:
+        self.epoch += 1
+
+    def at(self, epoch: int, first_batch: int = 0, image_size: int | None = None) -> "PairDataset":
+        """The rest of one epoch, from `first_batch` on, perhaps at another size."""
+        view = copy.copy(self)
+        view.epoch, view._first_batch = epoch, first_batch
+        view.image_size = image_size or self.image_size
+        return view
+
+    def shards(self, epoch: int, mine: range, replicas: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """Some replicas' parts of each batch of an epoch, as `(images, masks, real)`.
+
+        A batch's parts are equally long, and never empty. Rows that only fill a part up repeat
+        samples of the batch, and are false in `real`.
+        """
+        view = self.at(epoch, self._first_batch)
+
+        def part(batch: np.ndarray, replica: int) -> tuple[np.ndarray, ...]:
+            rows = math.ceil(len(batch) / replicas)
+            places = np.arange(replica * rows, (replica + 1) * rows)
+            return (*view._load(batch[places % len(batch)]), places < len(batch))
+
+        jobs = ((view._batch_indices(i), replica) for i in range(len(view)) for replica in mine)
+        return map_ahead(lambda job: part(*job), jobs, self.workers)
+
+    def _batch_indices(self, index: int) -> np.ndarray:
+        if not 0 <= index < len(self):
+            raise IndexError(f"The dataset has {len(self)} batches. Received: index={index}")
+        order = self._indices
+        if self._shuffle:
+            order = np.random.default_rng([self._seed, self.epoch]).permutation(order)
+        start = (self._first_batch + index) * self.batch_size
+        return order[start : start + self.batch_size]
+
+    def _load(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = self.image_size
+        images = np.empty((len(indices), size, size, 3), np.float32)
+        masks = np.empty((len(indices), size, size, 1), np.float32)
+        for row, index in enumerate(indices):
+            sample = self._source.read(index)
+            if self._augmentation is None:
+                sample = resized(sample, size)
+            else:
+                random = np.random.default_rng([self._seed, self.epoch, index + 1])
+                sample = self._augmentation(sample, size, random)
+            images[row], masks[row, ..., 0] = map(np.asarray, sample)
+        masks /= 255
+        return images, masks
+
+
+def load_dataset(
+    data: Any,
+    image_size: int = 320,
+    batch_size: int = 8,
+    *,
+    augment: bool | Augmentation = False,
+    shuffle: bool = True,
+    validation_split: float | int | None = None,
+    seed: int = 0,
+    workers: int = 1,
+) -> Any:
+    """Streams photos and their masks as batches for `model.fit`, on any back end.
+
+    Every file is read once first, and a `DatasetError` names all that are unpaired, unreadable
+    or of the wrong size, and masks that look like several classes.
+
+    Args:
+        data: A folder that holds an images folder and a masks folder; or `(images, masks)`,
+            as two folders or two arrays. Arrays are RGB in 0..255, and masks in 0..1 or 0..255.
+        image_size: The side of the square that samples are resized to.
+        batch_size: Samples in a batch, over all devices together. The last may be short.
+        augment: Whether to flip, rotate and crop at random, or an `Augmentation`.
+        shuffle: Whether each epoch has an order of its own.
+        validation_split: The share (a float) or number (an int) of pairs to hold out. They
+            are neither augmented nor shuffled.
+        seed: Fixes the split, the order and the augmentation.
+        workers: Threads that prepare batches.
+
+    Returns:
+        A `PairDataset`, or `(train, validation)` if `validation_split` is given.
+
+    Example:
+
+    ```python
+    train, val = load_dataset("my_data", model.image_size, augment=True, validation_split=0.1)
+    model.fit(train, validation_data=val, epochs=10)
+    ```
+    """
+    if image_size < 1 or batch_size < 1:
+        raise ValueError(
+            "`image_size` and `batch_size` must be positive. "
+            f"Received: image_size={image_size}, batch_size={batch_size}"
+        )
+    source = _open_source(data, image_size)
+    augmentation = Augmentation() if augment is True else augment or None
+    indices = np.arange(len(source.names))
+    shared: dict[str, Any] = {"image_size": image_size, "batch_size": batch_size}
+    random: dict[str, Any] = {"augmentation": augmentation, "shuffle": shuffle, "seed": seed}
+    if not validation_split:
+        return PairDataset(source, indices, workers=workers, **shared, **random)
+    kept, held = _split(indices, validation_split, seed)
+    return (
+        PairDataset(source, kept, workers=workers, **shared, **random),
+        PairDataset(source, held, workers=workers, **shared),
+    )
+
+
+def _open_source(data: Any, image_size: int) -> Source:
+    if isinstance(data, str | os.PathLike):
+        return FileSource(data, image_size)
+    if not isinstance(data, Sequence) or len(data) != 2:
+        raise ValueError(
+            "`data` must be a folder, or `(images, masks)` as two folders or two arrays. "
+            f"Received: a {type(data).__name__}"
+        )
+    if all(isinstance(part, str | os.PathLike) for part in data):
+        return FileSource(data, image_size)
+    return ArraySource(*data)
+
+
+def _split(indices: np.ndarray, split: float | int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    count = split if isinstance(split, int) else max(1, round(split * len(indices)))
+    if split < 0 or count >= len(indices):
+        raise ValueError(
+            f"A validation split of {split} must leave pairs on both sides, and the dataset has "
+            f"{len(indices)}. Add pairs, or hold fewer out."
+        )
+    order = np.random.default_rng(seed).permutation(indices)
+    return np.sort(order[count:]), np.sort(order[:count])

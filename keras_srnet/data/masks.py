@@ -1,0 +1,125 @@
+"""Masks and saliency maps, however they were saved, as upright 8-bit grey."""
+
+import dataclasses
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from keras_srnet.data import decoding
+from keras_srnet.data.decoding import Encoded, ImageError
+from keras_srnet.data.photos import from_16_bit
+
+# A level is a class of its own if flat areas of it make this share of the labelled pixels.
+_CLASS_SHARE = 0.02
+# Levels closer than this share of the brightest are one class.
+_NOISE = 0.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Mask:
+    """An upright mask.
+
+    Attributes:
+        image: Mode L, with 0 for the background and 255 for the subject.
+        orientation: The EXIF orientation that was applied, 1 for none.
+        stored: The channel or channels that the labels were taken from.
+    """
+
+    image: Image.Image
+    orientation: int
+    stored: Image.Image
+
+    def has_several_classes(self) -> bool:
+        """Whether distinct levels or colours fill flat areas. Soft edges are not flat."""
+        colours = self.stored.getcolors(4096)
+        if colours is not None and len(colours) <= 2 and self.image.getextrema()[0] == 0:
+            return False
+        step = max(1, max(self.stored.size) // 1024)
+        values = np.atleast_3d(np.asarray(self.stored))[::step, ::step].astype(np.int32)
+        codes = values @ (256 ** np.arange(values.shape[2]))
+        centre = codes[2:-2, 2:-2]
+        flat = centre > 0
+        for neighbour in (codes[:-4, 2:-2], codes[4:, 2:-2], codes[2:-2, :-4], codes[2:-2, 4:]):
+            flat &= neighbour == centre
+        levels, counts = np.unique(centre[flat], return_counts=True)
+        levels = levels[counts >= _CLASS_SHARE * np.count_nonzero(codes)]
+        channels = (levels[:, None] >> (8 * np.arange(values.shape[2]))) & 255
+        noise = _NOISE * values.max()
+        if colours is None or len(colours) > 32:
+            # A soft or lossy mask has flat areas a few levels off black.
+            channels = channels[channels.max(axis=1) > noise]
+        return len(channels) > 1 and bool(np.ptp(channels, axis=0).max() > noise)
+
+
+def read_mask(source: Encoded) -> Mask:
+    """Reads labels.
+
+    Transparency, if there is any, is the mask. Otherwise the brightest channel is, scaled so
+    that the level that marks the subject (1, 128, 255, 65535) becomes 255.
+    """
+    decoded = decoding.decode(source)
+    stored = _label_channels(decoded.image, decoding.describe(source))
+    grey = stored
+    if stored.mode == "RGB":
+        red, green, blue = stored.split()
+        grey = ImageChops.lighter(ImageChops.lighter(red, green), blue)
+    counts = np.array(grey.histogram()[1:])
+    peak = int(np.flatnonzero(counts)[-1]) + 1 if counts.any() else 255
+    # A soft mask that merely never reaches white has few pixels at its peak.
+    if peak < 255 and counts[peak - 1] == counts.max():
+        grey = grey.point([min(255, round(level * 255 / peak)) for level in range(256)])
+    return Mask(grey, decoded.orientation, stored)
+
+
+def read_map(source: Encoded) -> Image.Image:
+    """Reads a predicted saliency map, or a cut-out's alpha, with its levels as they are."""
+    stored = _label_channels(decoding.decode(source).image, decoding.describe(source))
+    return stored.convert("L")
+
+
+def checked_labels(array: np.ndarray, name: str) -> np.ndarray:
+    """One mask's array as uint8 in 0..255. It may be boolean, in 0..1, or uint8 in 0..255."""
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.ndim != 2:
+        raise ImageError(f"{name} must be (height, width). Received shape {array.shape}.")
+    low, high = array.min(), array.max()
+    if low >= 0 and high <= 1:
+        return np.rint(array * np.float32(255)).astype(np.uint8)
+    if low >= 0 and 127 < high <= 255:
+        return np.rint(array).astype(np.uint8)
+    raise ImageError(
+        f"{name} must be in 0..1 or 0..255. Received values in {low}..{high}. "
+        "For class numbers, pass `masks > 0`."
+    )
+
+
+def _label_channels(image: Image.Image, name: str) -> Image.Image:
+    """The L or RGB image that holds the labels."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        values = np.asarray(image)
+        if image.mode == "F":
+            return Image.fromarray(checked_labels(values, name))
+        if values.min() < 0 or values.max() > 65535:
+            raise ImageError(f"{name} has values outside 0..65535. Save it in 8 bits.")
+        deep = values.max() > 255
+        return Image.fromarray(from_16_bit(values) if deep else values.astype(np.uint8))
+    if image.has_transparency_data:
+        alpha = image.convert("RGBA").getchannel("A")
+        if any(alpha.histogram()[:128]):
+            return alpha
+    if image.mode in ("1", "L", "LA"):
+        return image.convert("L")
+    colours = image.convert("RGB")
+    if image.mode == "P" and _is_colour_map(image):
+        return Image.fromarray(np.asarray(image))
+    return colours
+
+
+def _is_colour_map(image: Image.Image) -> bool:
+    """Whether a palette only colours label numbers for display, as when 0 is purple."""
+    palette = np.reshape(image.getpalette() or [], (-1, 3))
+    if not len(palette) or not np.ptp(palette[0]):
+        return False
+    # Otherwise the colours are the labels, and the palette's order is the encoder's choice.
+    return not any(colour == (0, 0, 0) for _, colour in image.convert("RGB").getcolors() or ())

@@ -1,0 +1,62 @@
+"""A SavedModel version folder for TF Serving."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import keras
+
+from keras_srnet.export import common
+from keras_srnet.export.common import ExportReport
+from keras_srnet.files import PathLike
+from keras_srnet.inference.runners import SavedModelRunner
+from keras_srnet.models.saliency_model import working_size
+
+
+def export_saved_model(
+    model: PathLike | keras.Model,
+    path: PathLike,
+    *,
+    image_size: int | None = None,
+    overwrite: bool = False,
+) -> ExportReport:
+    """Writes a SavedModel that needs only TensorFlow, and runs it once against the model.
+
+    Its signatures are `serving_default` (`image_bytes` to `mask_bytes`), `cutout`
+    (`image_bytes` to `cutout_bytes`) and `tensor` (`images` to `saliency`). The folder
+    appears whole or not at all, since TF Serving polls for it.
+
+    Args:
+        model: A Keras model, a zoo name or a `.keras` file.
+        path: The version folder, such as `serving/srnet/1`.
+        image_size: The side that every signature resizes to, if not the model's own.
+        overwrite: Whether to replace an existing SavedModel.
+
+    Example:
+
+    ```python
+    print(export_saved_model("srnet_lite.duts", "serving/srnet/1"))
+    ```
+    """
+    path = Path(path)
+    common.refuse_existing(path, overwrite)
+    if path.exists() and not (path / "saved_model.pb").is_file():
+        raise FileExistsError(f"{path} is not a SavedModel, so it is kept. Choose another path.")
+    network = common.float32_model(model)
+    size = working_size(network, image_size)
+
+    from keras_srnet.export import serving_graph, warmup
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the target, so that a rename can finish the job. TF Serving only loads numbers.
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as staging:
+        new = Path(staging, "new")
+        serving_graph.save(network, size, os.fspath(new))
+        picture = common.sample_picture(size)
+        warmup.write_requests(new, picture)
+        differences = common.compare(network, SavedModelRunner(new), picture, tolerance=1e-3)
+        size_bytes = sum(file.stat().st_size for file in new.rglob("*") if file.is_file())
+        if overwrite and path.exists():
+            path.rename(Path(staging, "old"))
+        new.rename(path)
+    return ExportReport(path, size_bytes, *differences)

@@ -1,0 +1,111 @@
+"""TFLite files for LiteRT, on phones and CPUs."""
+
+import contextlib
+import io
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import keras
+import numpy as np
+from PIL import Image
+
+from keras_srnet.data.folders import list_images
+from keras_srnet.data.photos import read_photo
+from keras_srnet.export import common
+from keras_srnet.export.common import ExportReport
+from keras_srnet.files import PathLike, atomic_path
+from keras_srnet.inference.runners import LiteRTRunner
+from keras_srnet.models.saliency_model import working_size
+
+# The mean difference from the Keras model at which an export counts as broken.
+_TOLERANCES = {None: 1e-3, "float16": 0.02, "int8": 0.15}
+_CALIBRATION_PHOTOS = 100
+
+
+def export_tflite(
+    model: PathLike | keras.Model,
+    path: PathLike,
+    quantize: str | None = None,
+    *,
+    calibration: PathLike | None = None,
+    image_size: int | None = None,
+    overwrite: bool = False,
+) -> ExportReport:
+    """Writes a `.tflite` file of built-in operations, and runs it once against the model.
+
+    It maps `images`, float32 RGB in 0..255 of shape `(1, size, size, 3)`, to `saliency`,
+    float32 probabilities `(1, size, size, 1)`, whatever the quantisation inside.
+
+    Args:
+        model: A Keras model, a zoo name or a `.keras` file.
+        path: The file to write.
+        quantize: None; `"float16"` for half-size weights; or `"int8"` for integer weights
+            and activations.
+        calibration: For int8, a folder of typical photos. Up to 100 of them are used.
+        image_size: The input's side, if not the model's own.
+        overwrite: Whether to replace an existing file.
+
+    Example:
+
+    ```python
+    print(export_tflite("srnet_lite.duts", "lite.tflite", "int8", calibration="photos"))
+    ```
+    """
+    path = Path(path)
+    if quantize not in _TOLERANCES:
+        raise ValueError(f"`quantize` must be one of {list(_TOLERANCES)}. Received: {quantize!r}")
+    if (quantize == "int8") != (calibration is not None):
+        raise ValueError("int8, and only int8, needs `calibration`: a folder of typical photos.")
+    if path.suffix != ".tflite":
+        raise ValueError(f"The path must end in .tflite. Received: {path}")
+    common.refuse_existing(path, overwrite)
+    photos = [] if calibration is None else _calibration_photos(calibration)
+    network = common.float32_model(model)
+    size = working_size(network, image_size)
+
+    content = _convert(network, size, quantize, photos)
+    picture = next(_batches(photos, size))[0] if photos else common.sample_picture(size)
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+        differences = common.compare(network, LiteRTRunner(partial), picture, _TOLERANCES[quantize])
+    return ExportReport(path, len(content), *differences)
+
+
+def _convert(
+    model: keras.Model, size: tuple[int, int], quantize: str | None, photos: list[Path]
+) -> bytes:
+    import tensorflow as tf
+
+    module = tf.Module()
+    module.weights = [variable.value for variable in model.variables]
+    # Fully static: with a dynamic batch, dilation stays a SPACE_TO_BATCH_ND.
+    serve = tf.function(
+        lambda images: {"saliency": model(images, training=False)},
+        input_signature=[tf.TensorSpec((1, *size, 3), name="images")],
+    )
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        tf.saved_model.save(module, folder, signatures=serve)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+        if quantize is not None:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if quantize == "float16":
+            converter.target_spec.supported_types = [tf.float16]
+        elif quantize == "int8":
+            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+            converter.representative_dataset = lambda: _batches(photos, size)
+        return converter.convert()
+
+
+def _calibration_photos(folder: PathLike) -> list[Path]:
+    photos = list_images(folder)
+    if not photos:
+        raise ValueError(f"No photos in {folder}. Calibration needs a few typical ones.")
+    count = min(len(photos), _CALIBRATION_PHOTOS)
+    return [photos[index * len(photos) // count] for index in range(count)]
+
+
+def _batches(photos: list[Path], size: tuple[int, int]) -> Iterator[list[np.ndarray]]:
+    for photo in photos:
+        image = read_photo(photo, max(size)).on_white()
+        yield [np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR), np.float32)[None]]

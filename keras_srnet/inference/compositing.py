@@ -1,0 +1,63 @@
+"""Putting a cut-out on a new background."""
+
+import os
+from typing import Literal, TypeAlias
+
+import numpy as np
+from PIL import Image, ImageColor
+
+from keras_srnet.data.photos import Photo, PhotoSource, read_photo
+from keras_srnet.inference import filters, matting
+
+Background: TypeAlias = PhotoSource | tuple[int, int, int]
+Backdrop: TypeAlias = Image.Image | Literal["blur"]
+
+
+def read_background(background: Background) -> Backdrop:
+    """`"blur"`, or the colour or photo as an RGB image."""
+    if isinstance(background, tuple):
+        return Image.new("RGB", (1, 1), background[:3])
+    if isinstance(background, str):
+        if background == "blur":
+            return "blur"
+        try:
+            return Image.new("RGB", (1, 1), ImageColor.getrgb(background)[:3])
+        except ValueError:
+            if not os.path.exists(background):
+                raise ValueError(
+                    f"The background {background!r} is not a colour, `blur` or a file. "
+                    "Try `white`, `#336699` or a photo's path."
+                ) from None
+    return read_photo(background).on_white()
+
+
+def compose(
+    cutout: Image.Image, backdrop: Backdrop, photo: Photo, saliency: Image.Image
+) -> Image.Image:
+    """The cut-out of `photo` over a backdrop, which is scaled and cropped to cover it."""
+    if isinstance(backdrop, Image.Image):
+        scale = min(backdrop.width / cutout.width, backdrop.height / cutout.height)
+        spare = np.maximum(0, np.subtract(backdrop.size, np.multiply(cutout.size, scale))) / 2
+        box = (spare[0], spare[1], backdrop.width - spare[0], backdrop.height - spare[1])
+        result = backdrop.resize(cutout.size, Image.Resampling.BICUBIC, box)
+    else:
+        result = _blurred_background(photo, saliency)
+    result.paste(cutout, mask=cutout)
+    return result
+
+
+def dim_background(image: Image.Image, mask: Image.Image) -> Image.Image:
+    """Shows the subject as it is and the rest dark and blue."""
+    dimmed = image.point([level // 4 + tint for tint in (0, 10, 50) for level in range(256)])
+    dimmed.paste(image, mask=mask)
+    return dimmed
+
+
+def _blurred_background(photo: Photo, saliency: Image.Image) -> Image.Image:
+    """Blurs the background alone, so that the subject's colours make no glow around it."""
+    colours, mask = matting.on_grid(photo, saliency)
+    radius = max(1, max(mask.shape) // 64)
+    outside = np.clip(1 - 4 * filters.box_mean(mask, 1), 0, 1)
+    blurred = filters.box_mean(filters.spread(colours, outside, (radius, 6 * radius)), radius)
+    small = Image.fromarray(np.rint(blurred.clip(0, 1) * 255).astype(np.uint8))
+    return small.resize(photo.size, Image.Resampling.BICUBIC)

@@ -1,0 +1,119 @@
+"""Losses for probabilities `(batch, height, width, 1)` against masks in 0..1.
+
+Each gives one value an image, so a batch's loss does not depend on how it is split over
+devices, and `sample_weight` has one entry an image.
+"""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_srnet import backend
+from keras_srnet.backend import Tensor
+
+_PIXELS = (1, 2, 3)
+# Resizing a mask in floating point can overshoot by a rounding error.
+_LABEL_TOLERANCE = 1e-3
+
+
+def match_maps(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
+    """Gives both maps a channel axis, so that neither broadcasts against the other."""
+    y_true, y_pred = (y if len(y.shape) == 4 else ops.expand_dims(y, -1) for y in (y_true, y_pred))
+    if any(len(y.shape) != 4 or y.shape[-1] not in (1, None) for y in (y_true, y_pred)):
+        raise ValueError(
+            "Masks and predictions must be (batch, height, width, 1). "
+            f"Received: y_true.shape={y_true.shape}, y_pred.shape={y_pred.shape}"
+        )
+    return y_true, y_pred
+
+
+class _MaskLoss(keras.losses.Loss):
+    """Checks the labels, then defers to `_per_image`."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        y_true, y_pred = match_maps(y_true, y_pred)
+        valid = ops.all(ops.abs(y_true - 0.5) <= 0.5 + _LABEL_TOLERANCE)
+        backend.require(valid, "Masks must be in 0..1. Divide 0..255 masks by 255.")
+        # Where XLA drops the check, the loss is NaN and its gradient zero.
+        return ops.where(valid, self._per_image(y_true, y_pred), float("nan"))
+
+    def _per_image(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+def _log_terms(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:
+    """The salient and the background half of each pixel's cross-entropy."""
+    # Adding epsilon keeps a gradient on confidently wrong pixels, which clipping would not.
+    epsilon = keras.config.epsilon()
+    salient = -y_true * ops.log(y_pred + epsilon)
+    return salient, (y_true - 1) * ops.log(ops.relu(1 - y_pred) + epsilon)
+
+
+@keras.saving.register_keras_serializable(package="keras_srnet")
+class BalancedCrossentropy(_MaskLoss):
+    """The paper's class-balanced cross-entropy.
+
+    In each image, the salient pixels together weigh as much as the background: with a
+    salient share `s`, they weigh `0.5 / s` each and the others `0.5 / (1 - s)`. `s` is held
+    within 0.01..0.99, so an empty or a full mask gives about half the plain cross-entropy.
+
+    Example:
+
+    ```python
+    model.compile("adam", loss=BalancedCrossentropy())
+    ```
+    """
+
+    def _per_image(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        share = ops.clip(ops.mean(y_true, _PIXELS), 0.01, 0.99)
+        salient, background = (ops.mean(term, _PIXELS) for term in _log_terms(y_true, y_pred))
+        return 0.5 * (salient / share + background / (1 - share))
+
+
+@keras.saving.register_keras_serializable(package="keras_srnet")
+class CrossentropyIoU(_MaskLoss):
+    """Cross-entropy plus one minus the soft intersection over union.
+
+    It gives crisper masks and a lower MAE than `BalancedCrossentropy`.
+
+    Args:
+        boundary_weight: Extra weight near the mask's edges. A pixel weighs
+            `1 + boundary_weight * |local mean of the mask - mask|`, with the mean taken over
+            about a tenth of the image's side.
+
+    Example:
+
+    ```python
+    model.compile("adam", loss=CrossentropyIoU(boundary_weight=5))
+    ```
+    """
+
+    def __init__(self, boundary_weight: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if boundary_weight < 0:
+            raise ValueError(f"`boundary_weight` must not be negative. Received: {boundary_weight}")
+        self.boundary_weight = boundary_weight
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "boundary_weight": self.boundary_weight}
+
+    def _per_image(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        weight = ops.ones_like(y_true)
+        if self.boundary_weight:
+            weight += self.boundary_weight * ops.abs(_local_mean(y_true) - y_true)
+        salient, background = _log_terms(y_true, y_pred)
+        entropy = ops.sum(weight * (salient + background), _PIXELS) / ops.sum(weight, _PIXELS)
+        target = weight * y_true
+        overlap = ops.sum(target * y_pred, _PIXELS)
+        union = ops.sum(target + weight * y_pred, _PIXELS) - overlap
+        return entropy + 1 - (overlap + 1) / (union + 1)
+
+
+def _local_mean(masks: Tensor) -> Tensor:
+    """A wide blur, done on a small grid to be cheap and the same at every image size."""
+    layout = {"data_format": "channels_last"}
+    small = ops.image.resize(masks, (64, 64), **layout)
+    small = ops.pad(small, [(0, 0), (3, 3), (3, 3), (0, 0)], mode="reflect")
+    small = ops.average_pool(small, 7, strides=1, **layout)
+    return ops.image.resize(small, ops.shape(masks)[1:3], **layout)

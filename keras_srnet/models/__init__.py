@@ -1,0 +1,15 @@
+"""The SRNet model, its configurations and its trained weights."""
+
+from keras_srnet.models.builders import SRNet_Lite, SRNet_R, SRNet_V, build_model, load_model
+from keras_srnet.models.srnet import SRNet
+from keras_srnet.models.zoo import list_models
+
+__all__ = [
+    "SRNet",
+    "SRNet_Lite",
+    "SRNet_R",
+    "SRNet_V",
+    "build_model",
+    "list_models",
+    "load_model",
+]

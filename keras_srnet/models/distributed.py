@@ -1,0 +1,84 @@
+"""What `fit` needs to be right under `tf.distribute`. Only the TensorFlow back end gets here.
+
+Stock Keras 3 has four faults there:
+
+- It splits a `PyDataset` after every worker has decoded all of it (`shard_dataset`).
+- It weighs replicas equally when a short batch gives them unequal parts (`replica_step`).
+- With several workers, it builds the model from a reduction that fails (`local_batch`),
+- and it reduces scalar logs over an axis that they lack (`with_vector_logs`).
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_srnet.data import PairDataset
+
+
+def shard_dataset(dataset: PairDataset, strategy: tf.distribute.Strategy) -> Any:
+    """An endless stream of epochs, in which each worker decodes only its replicas' parts."""
+    first_epoch, side = dataset.epoch, dataset.image_size
+    signature = (
+        tf.TensorSpec((None, side, side, 3)),
+        tf.TensorSpec((None, side, side, 1)),
+        tf.TensorSpec((None,), tf.bool),
+    )
+
+    def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        replicas = context.num_replicas_in_sync
+        local = replicas // context.num_input_pipelines
+        mine = range(context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local)
+
+        def parts() -> Iterator[tuple]:
+            for epoch in itertools.count(first_epoch):
+                yield from dataset.shards(epoch, mine, replicas)
+
+        return tf.data.Dataset.from_generator(parts, output_signature=signature).prefetch(local)
+
+    return strategy.distribute_datasets_from_function(for_worker)
+
+
+def replica_step(model: keras.Model, data: Any, training: bool) -> dict[str, Any]:
+    """One replica's step, in which each real sample of the global batch counts equally."""
+    x, y, weight, real = _unpack(data)
+    count = tf.reduce_sum(tf.cast(real, tf.float32))
+    context = tf.distribute.get_replica_context()
+    replicas = context.num_replicas_in_sync
+    share = tf.math.divide_no_nan(count * replicas, context.all_reduce("SUM", count))
+
+    with tf.GradientTape() as tape:
+        y_pred = model(x, training=training)
+        # Not every loss takes an empty batch, so a part that is all filling stays, at no weight.
+        scored = (tf.boolean_mask(tensor, real | (count == 0)) for tensor in (x, y, y_pred))
+        loss = model.compute_loss(*scored, weight, training)  # Keras divides it by `replicas`.
+        scaled = model.optimizer.scale_loss(loss * share) if training else None
+    if training:
+        gradients = tape.gradient(scaled, model.trainable_weights)
+        model.optimizer.apply(gradients, model.trainable_weights)
+    tracker = next(metric for metric in model.metrics if metric.name == "loss")
+    tracker.update_state(loss * replicas, sample_weight=count)
+    return model.compute_metrics(*(tf.boolean_mask(t, real) for t in (x, y, y_pred)), weight)
+
+
+def local_batch(iterator: Any, strategy: tf.distribute.Strategy) -> Any:
+    """The first local replica's part of an epoch iterator's first batch."""
+    for _, _, batches in iterator:
+        return _unpack(strategy.experimental_local_results(next(batches))[0])[:3]
+
+
+def with_vector_logs(step: Callable, strategy: tf.distribute.Strategy) -> Callable:
+    """Gives a step's logs the shape `[1]` on a cluster. Keras reduces them to scalars again."""
+    if not strategy.extended._in_multi_worker_mode():
+        return step
+    return lambda data: tf.nest.map_structure(lambda log: log[tf.newaxis], step(data))
+
+
+def _unpack(data: Any) -> tuple[Any, Any, Any, Any]:
+    """Images, masks, sample weights if any, and which rows are real rather than filling."""
+    x, y, third = keras.utils.unpack_x_y_sample_weight(data)
+    if third is not None and third.dtype == tf.bool and third.shape.rank == 1:
+        return x, y, None, third
+    return x, y, third, tf.ones(tf.shape(x)[:1], tf.bool)

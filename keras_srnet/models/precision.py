@@ -1,0 +1,36 @@
+"""Rebuilding a model under another dtype policy."""
+
+from typing import Any
+
+import keras
+
+# The ends of a model stay in float32: normalising 0..255, and probabilities.
+_FLOAT32_LAYERS = ("Rescaling", "SaliencyHead")
+
+
+def with_policy(model: keras.Model, dtype: str) -> Any:
+    """An uncompiled copy of a Functional model, with its weights, under the policy `dtype`."""
+    serialized = retyped(keras.saving.serialize_keras_object(model), dtype)
+    serialized.pop("compile_config", None)
+    copy = keras.saving.deserialize_keras_object(serialized)
+    # By layer, since the order of a model's weights depends on which of them are frozen.
+    for source, target in zip(model._flatten_layers(), copy._flatten_layers(), strict=True):
+        if not isinstance(source, keras.Model):
+            store: dict[str, Any] = {}
+            source.save_own_variables(store)
+            target.load_own_variables(store)
+    return copy
+
+
+def retyped(serialized: dict[str, Any], dtype: str) -> dict[str, Any]:
+    """A serialised layer or model under another policy, with no synchronised batch norm."""
+    config, kind = dict(serialized["config"]), serialized["class_name"]
+    if "layers" in config:
+        config["layers"] = [retyped(layer, dtype) for layer in config["layers"]]
+    if "backbone" in config:
+        config["backbone"] = retyped(config["backbone"], dtype)
+    if "dtype" in config and kind != "InputLayer":
+        config["dtype"] = "float32" if kind in _FLOAT32_LAYERS else dtype
+    if "synchronized" in config:
+        config["synchronized"] = False
+    return {**serialized, "config": config}

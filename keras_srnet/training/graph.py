@@ -1,0 +1,112 @@
+"""The graph that a run trains: the model's own variables, arranged for a fast step."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_srnet.backend import Shape, Tensor
+from keras_srnet.models.saliency_model import SaliencyModel
+from keras_srnet.models.srnet import SRNet
+from keras_srnet.training.recipes import Recipe
+
+_TRAINED_LEVELS = 3
+
+
+class _FoldedConv(keras.layers.Layer):
+    """A convolution and a batch norm with fixed statistics, as one convolution.
+
+    Scaling the kernel costs far less than scaling the feature map, forwards and backwards.
+    """
+
+    def __init__(self, conv: keras.Layer, norm: keras.layers.BatchNormalization) -> None:
+        super().__init__(dtype=conv.dtype_policy, name=f"{conv.name}_folded")
+        self.conv, self.norm = conv, norm
+        self.built = True
+
+    def call(self, inputs: Tensor) -> Tensor:
+        conv, norm = self.conv, self.norm
+        scale = _value(norm.gamma) * ops.rsqrt(_value(norm.moving_variance) + norm.epsilon)
+        shift = (_value(conv.bias) if conv.use_bias else 0) - _value(norm.moving_mean)
+        depthwise = isinstance(conv, keras.layers.DepthwiseConv2D)
+        per_output = conv.kernel.shape[2:] if depthwise else (-1,)
+        kernel = _value(conv.kernel) * ops.reshape(scale, per_output)
+        # oneDNN's bfloat16 gradient of a strided depthwise convolution is ten times slower.
+        dtype = "float32" if depthwise and conv.strides != (1, 1) else self.compute_dtype
+        outputs = (ops.depthwise_conv if depthwise else ops.conv)(
+            ops.cast(inputs, dtype),
+            ops.cast(kernel, dtype),
+            strides=conv.strides,
+            padding=conv.padding,
+            dilation_rate=conv.dilation_rate,
+        )
+        outputs = outputs + ops.cast(_value(norm.beta) + shift * scale, dtype)
+        return ops.cast(outputs, self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self.conv.compute_output_shape(input_shape)
+
+
+def training_graph(model: SRNet, recipe: Recipe, synchronize: bool) -> SaliencyModel:
+    """A model that shares `model`'s variables and trains those that the recipe says.
+
+    Only variables are frozen, never layers, so `model` is saved with everything trainable.
+
+    Args:
+        model: The model to train.
+        recipe: Its `backbone` and `weight_decay` apply here.
+        synchronize: Whether batch norm takes its statistics over all replicas.
+    """
+    backbone = model.backbone
+    # Freezing is for pretrained features. It would leave a random backbone useless.
+    if recipe.backbone == "frozen" or (recipe.backbone == "upper" and not _untrained(backbone)):
+        backbone = _folded(backbone, freeze_all=recipe.backbone == "frozen")
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.synchronized = synchronize
+    if recipe.weight_decay:
+        for variable in model.trainable_weights:
+            if variable.ndim > 1:
+                variable.regularizer = keras.regularizers.L2(recipe.weight_decay / 2)
+    twin = keras.models.clone_model(
+        model, clone_function=lambda layer: backbone if layer is model.backbone else layer
+    )
+    return SaliencyModel(twin.input, twin.output)
+
+
+def _untrained(backbone: keras.Model) -> bool:
+    variances = [v for v in backbone.weights if v.name == "moving_variance"]
+    return bool(variances) and all(np.all(v.numpy() == 1) for v in variances)
+
+
+def _folded(backbone: keras.Model, freeze_all: bool) -> keras.Model:
+    frozen = list(backbone.weights) if freeze_all else []
+    if len(backbone.outputs) > _TRAINED_LEVELS:
+        frozen += keras.Model(backbone.input, backbone.outputs[-_TRAINED_LEVELS - 1]).weights
+    made_by: dict[int, tuple[keras.Layer, Tensor, Tensor]] = {}
+
+    def call(layer: keras.Layer, *args: Tensor, **kwargs: Any) -> Tensor:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            if id(args[0]) not in made_by or not (layer.scale and layer.center):
+                return layer(*args, **{**kwargs, "training": False})
+            conv, inputs, _ = made_by[id(args[0])]
+            if isinstance(conv, keras.layers.DepthwiseConv2D):
+                # Their gradient is a third of a CPU step, for 3% of the weights.
+                frozen.extend([conv.kernel, layer.gamma])
+            return _FoldedConv(conv, layer)(inputs)
+        outputs = layer(*args, **kwargs)
+        if type(layer) in (keras.layers.Conv2D, keras.layers.DepthwiseConv2D):
+            if layer.activation is keras.activations.linear:
+                made_by[id(outputs)] = layer, args[0], outputs
+        return outputs
+
+    folded = keras.models.clone_model(backbone, clone_function=lambda x: x, call_function=call)
+    for variable in frozen:
+        variable.trainable = False
+    return folded
+
+
+def _value(variable: keras.Variable) -> Tensor:
+    value = ops.cast(variable, "float32")
+    return value if variable.trainable else ops.stop_gradient(value)

@@ -1,0 +1,125 @@
+"""How to train: the recipes, and the optimiser, loss and sizes that they stand for."""
+
+import dataclasses
+from typing import Any
+
+import keras
+
+from keras_srnet import losses
+from keras_srnet.data.augmentation import Augmentation
+
+BACKBONE_MODES = ("full", "upper", "frozen")
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """Everything about a run that decides its result, but for the data and the start model.
+
+    Attributes:
+        optimizer: `"adam"`, or `"sgd"` with momentum 0.9.
+        learning_rate: The peak of a linear warm-up and a cosine decay to zero.
+        backbone_rate: The backbone's learning rate, as a share of that.
+        weight_decay: L2 on kernels. It is part of the gradient, so it passes through momentum.
+        loss: `"balanced"` or `"iou"`.
+        backbone: What trains in the backbone. `"full"`: everything. `"upper"`: its last three
+            levels, without depthwise kernels and batch-norm statistics. `"frozen"`: nothing.
+        epochs: Passes over the training pairs.
+        batch_size: Over all devices together.
+        image_size: The size to end at. None is the start model's.
+        start_size: The size to rise from, over the first four fifths of the run. None trains
+            at `image_size` throughout.
+        augmentation: The random changes to each sample.
+        validation_split: The share of the pairs to hold out.
+        seed: Fixes the split, the order, the augmentation and the new layers' weights.
+    """
+
+    optimizer: str
+    learning_rate: float
+    backbone_rate: float
+    weight_decay: float
+    loss: str
+    backbone: str
+    epochs: int
+    batch_size: int
+    image_size: int | None
+    augmentation: Augmentation
+    start_size: int | None = None
+    validation_split: float = 0.1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = {
+            "optimizer": ("adam", "sgd"),
+            "loss": ("balanced", "iou"),
+            "backbone": BACKBONE_MODES,
+        }
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(
+                    f"`{name}` must be one of {allowed}. Received: {getattr(self, name)!r}"
+                )
+        positive = "learning_rate backbone_rate epochs batch_size image_size start_size"
+        for name in (*positive.split(), "validation_split"):
+            value = getattr(self, name)
+            if value is not None and not value > 0:
+                raise ValueError(f"`{name}` must be positive. Received: {value}")
+
+    def size_at(self, epoch: int) -> int:
+        """The image size of an epoch, counted from 0. It rises in steps of 32."""
+        assert self.image_size is not None
+        steps = max(0, self.image_size - (self.start_size or self.image_size)) // 32
+        rising = int(0.8 * self.epochs)
+        return self.image_size - 32 * (steps - steps * epoch // rising if epoch < rising else 0)
+
+    def make_loss(self) -> keras.losses.Loss:
+        if self.loss == "balanced":
+            return losses.BalancedCrossentropy()
+        return losses.CrossentropyIoU(boundary_weight=5)
+
+    def make_optimizer(self, steps: int, backbone: keras.Model) -> keras.optimizers.Optimizer:
+        """An optimiser whose schedule spans `steps`, with the backbone at its own rate."""
+        decoder_optimizer = self._optimizer(steps, self.learning_rate)
+        if self.backbone_rate == 1 or not backbone.trainable_weights:
+            return decoder_optimizer
+        backbone_optimizer = self._optimizer(steps, self.learning_rate * self.backbone_rate)
+        members = {id(variable) for variable in backbone.weights}
+        return keras.optimizers.MultiOptimizer(
+            lambda variable: backbone_optimizer if id(variable) in members else decoder_optimizer
+        )
+
+    def _optimizer(self, steps: int, rate: float) -> Any:
+        warmup = max(1, min(steps // 10, 300))
+        schedule = keras.optimizers.schedules.CosineDecay(
+            rate / warmup, max(1, steps - warmup), warmup_target=rate, warmup_steps=warmup
+        )
+        if self.optimizer == "sgd":
+            return keras.optimizers.SGD(schedule, momentum=0.9)
+        return keras.optimizers.Adam(schedule)
+
+
+RECIPES = {
+    "paper": Recipe(
+        optimizer="sgd",
+        learning_rate=0.01,
+        backbone_rate=1.0,
+        weight_decay=0.0005,
+        loss="balanced",
+        backbone="full",
+        epochs=20,
+        batch_size=8,
+        image_size=320,
+        augmentation=Augmentation(min_crop=1.0),
+    ),
+    "fast": Recipe(
+        optimizer="adam",
+        learning_rate=2e-3,
+        backbone_rate=0.1,
+        weight_decay=0.0,
+        loss="iou",
+        backbone="upper",
+        epochs=15,
+        batch_size=16,
+        image_size=None,
+        augmentation=Augmentation(empty=0.03),
+    ),
+}

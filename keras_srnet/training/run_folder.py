@@ -1,0 +1,122 @@
+"""A run's files: its configuration, checkpoint, best model, log and pictures."""
+
+import csv
+import dataclasses
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from PIL import Image
+
+from keras_srnet import pictures
+from keras_srnet.files import PathLike, atomic_path
+
+FORMAT = 1
+
+
+@dataclasses.dataclass
+class Progress:
+    """How far a run has come. `history` has a row of scores for each finished epoch."""
+
+    step: int = 0
+    seconds: float = 0.0
+    best_epoch: int | None = None
+    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
+
+
+class RunFolder:
+    """Reads and writes a run's folder. Every file is replaced whole or not at all."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.model_path = self.path / "model.keras"
+        self._config_path = self.path / "config.json"
+        self._checkpoint_path = self.path / "checkpoint.npz"
+
+    def check(self, config: dict[str, Any]) -> None:
+        """Refuses a folder that holds another run, or files that a run would overwrite."""
+        if not self._config_path.exists():
+            ours = ("model.keras", "checkpoint.npz", "log.csv", "curves.png", "validation.png")
+            if found := [name for name in ours if (self.path / name).exists()]:
+                raise FileExistsError(
+                    f"{self.path} holds {found[0]} but no run to resume. Choose another folder."
+                )
+            return
+        try:
+            stored = json.loads(self._config_path.read_bytes())
+            version = stored["format"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(
+                f"{self._config_path} is not a run's configuration. Choose another folder."
+            ) from error
+        if version != FORMAT:
+            raise ValueError(f"{self.path} has run format {version}. Upgrade keras_srnet.")
+        changes = [
+            f"{key} is {stored.get(key)!r} there and {value!r} now"
+            for key, value in json.loads(json.dumps(config)).items()
+            if stored.get(key) != value
+        ]
+        if changes:
+            raise ValueError(
+                f"{self.path} holds a different run: {'; '.join(changes)}. "
+                "Repeat its settings to resume it, or choose another folder."
+            )
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        with atomic_path(self._config_path) as partial:
+            partial.write_text(json.dumps({"format": FORMAT, **config}, indent=2) + "\n")
+
+    def save_checkpoint(self, values: Sequence[np.ndarray], progress: Progress) -> None:
+        with atomic_path(self._checkpoint_path, ".npz") as partial:
+            np.savez(partial, *values, progress=json.dumps(dataclasses.asdict(progress)))
+
+    def restore(self, variables: Sequence[keras.Variable]) -> Progress:
+        """Assigns the checkpoint's values, if there is one, and says how far it had come."""
+        if not self._checkpoint_path.exists():
+            return Progress()
+        try:
+            with np.load(self._checkpoint_path) as stored:
+                if len(stored.files) != len(variables) + 1:
+                    raise ValueError("it has another number of variables")
+                for index, variable in enumerate(variables):
+                    variable.assign(stored[f"arr_{index}"])
+                return Progress(**json.loads(stored["progress"].item()))
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(
+                f"{self._checkpoint_path} cannot be resumed ({error}). Train in a new folder, "
+                "with this one's model.keras as the start model."
+            ) from error
+
+    def save_model(self, model: keras.Model) -> None:
+        with atomic_path(self.model_path, ".keras") as partial:
+            model.save(partial)
+
+    def write_log(self, history: list[dict[str, float]]) -> None:
+        """Writes `log.csv` and `curves.png`."""
+        with atomic_path(self.path / "log.csv") as partial, partial.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(history[0]))
+            writer.writeheader()
+            writer.writerows(history)
+        epochs = [row["epoch"] for row in history]
+        panels = {"Loss": ("loss", "val_loss"), "Max F": ("val_max_f",), "MAE": ("val_mae",)}
+        charts = [
+            pictures.line_chart(
+                title, "epoch", {key: (epochs, [row[key] for row in history]) for key in keys}
+            )
+            for title, keys in panels.items()
+        ]
+        pictures.save_grid(charts, len(charts), self.path / "curves.png")
+
+    def write_sheet(
+        self, names: Sequence[str], images: np.ndarray, masks: np.ndarray, saliency: np.ndarray
+    ) -> None:
+        """Writes `validation.png`: photo, mask and prediction for each name."""
+        rows = []
+        for name, *arrays in zip(names, images, masks * 255, saliency * 255, strict=False):
+            tiles = [Image.fromarray(array.squeeze().astype(np.uint8)) for array in arrays]
+            rows.append(pictures.captioned_row(name, tiles))
+        pictures.save_grid(rows, 2, self.path / "validation.png")

@@ -1,0 +1,28 @@
+"""The `srnet` entry point.
+
+It stands outside the package because importing `keras_srnet` imports TensorFlow, which starts
+logging at once, partly from C++ that no setting silences. `SRNET_DEBUG=1` shows all of it.
+"""
+
+import logging
+import os
+import sys
+
+
+def main() -> int:
+    if not os.environ.get("SRNET_DEBUG"):
+        _silence_libraries()
+    from keras_srnet import cli
+
+    return cli.main()
+
+
+def _silence_libraries() -> None:
+    """Drops what native code writes to standard error, and keeps Python's own."""
+    sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    logging.disable(logging.ERROR)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,94 @@
+"""What test_distributed.py runs in processes of their own: `distributed_jobs.py JOB OUTPUT`."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+
+import keras
+import numpy as np
+import tensorflow as tf
+from helpers import scene_arrays, tiny_model
+
+import keras_srnet
+from keras_srnet.data.sources import ArraySource
+from keras_srnet.training import run
+
+
+class Seen(keras.metrics.Metric):
+    """Counts how often each sample reaches a step, by the number that its mask holds."""
+
+    def __init__(self):
+        super().__init__(name="seen")
+        self.counts = self.add_variable((16,), "zeros")
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        numbers = tf.cast(tf.round(y_true[:, 0, 0, 0] * 255), tf.int32)
+        self.counts.assign_add(tf.reduce_sum(tf.one_hot(numbers, 16), 0))
+
+    def result(self):
+        return tf.reduce_sum(self.counts * 4.0 ** tf.range(16.0))
+
+
+def fit(strategy=None):
+    """Plain `fit` on 9 samples (one left over) and on 3 (fewer than a batch)."""
+    results, reads, read = {}, [], ArraySource.read
+    with strategy.scope() if strategy else contextlib.nullcontext():
+        model = tiny_model()
+        for layer in model._flatten_layers():
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.trainable = False
+        metrics = keras_srnet.metrics
+        model.compile(
+            keras.optimizers.SGD(0.05, momentum=0.9),
+            keras_srnet.losses.CrossentropyIoU(),
+            metrics=[metrics.MaxFMeasure(), metrics.MeanAbsoluteError(), Seen()],
+        )
+    for count in (9, 3):
+        images, masks = scene_arrays(count)
+        masks[:, 0, 0] = np.arange(count)
+        data = keras_srnet.load_dataset((images, masks), 32, 4)
+        val = keras_srnet.load_dataset((images, masks), 32, 4, shuffle=False)
+        results[count] = model.fit(data, validation_data=val, epochs=2, verbose=0).history
+    data = keras_srnet.load_dataset(scene_arrays(8), 32, 4, shuffle=False)
+    ArraySource.read = lambda self, index: reads.append(int(index)) or read(self, index)
+    results["evaluate"] = model.evaluate(data, verbose=0)[:3]
+    ArraySource.read = read
+    weights = np.concatenate([w.ravel() for w in model.get_weights()]).tolist()
+    return {**results, "weights": weights, "decoded": sorted(set(reads))}
+
+
+def two_devices():
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    return fit(strategy)
+
+
+def train():
+    """A run in which the process kills itself at step KILL_AT, if that is set."""
+    run.CHECKPOINT_SECONDS = 0
+    step_end, steps = run._Run.on_train_batch_end, []
+
+    def counted(self, batch, logs):
+        step_end(self, batch, logs)
+        steps.append(self.progress.step)
+        if str(self.progress.step) == os.environ.get("KILL_AT"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    run._Run.on_train_batch_end = counted
+    options = {"epochs": 3, "batch_size": 4, "precision": "float32"}
+    run.train(scene_arrays(19), "run", "start.keras", **options)
+    return steps
+
+
+if __name__ == "__main__":
+    jobs = {
+        "two_devices": two_devices,
+        "worker": lambda: fit(tf.distribute.MultiWorkerMirroredStrategy()),
+        "train": train,
+    }
+    result = jobs[sys.argv[1]]()
+    with open(sys.argv[2], "w") as file:
+        json.dump(result, file)

@@ -1,0 +1,71 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import ASTRONAUT, run_python, tiny_model
+from PIL import Image
+
+from keras_srnet.cli import main
+
+
+def srnet(*arguments):
+    return main(list(map(str, arguments)))
+
+
+def test_the_command_is_quiet_and_names_a_broken_file(tmp_path):
+    (tmp_path / "broken.jpg").write_text("text")
+    arguments = ["predict", ASTRONAUT, "broken.jpg", "-o", "out"]
+    done = run_python("-m", "srnet_launcher", *arguments, cwd=tmp_path, check=False)
+    assert (done.returncode, done.stdout) == (1, "Wrote 1 of 2 to out. 1 failed.\n")
+    assert done.stderr.startswith("srnet: broken.jpg is not") and done.stderr.count("\n") == 1
+    alpha = np.asarray(Image.open(tmp_path / "out/astronaut.png"))[..., 3]
+    assert alpha[120, 225] == 255 and alpha[20, 100] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("predict gone.jpg -o out", "No such file: gone.jpg"),
+        ("predict empty -o out", "No images in empty"),
+        ("predict a.jpg -o out --model u2net", "one of: srnet_lite.duts"),
+        ("predict a.jpg -o out --model gone.tflite", "No such model file"),
+        ("predict a.jpg -o out --background greeen", "not a colour"),
+        ("predict a.jpg -o a.jpg", "must be a folder"),
+        ("train empty -o run", "No pairs in empty"),
+        ("train empty -o run --model u2net", "srnet_r50"),
+        ("train empty -o run --epochs 0", "must be positive"),
+        ("train empty -o run --model srnet_v --backbone-weights gone", "No such file: gone"),
+        ("evaluate gone", "No such folder: gone"),
+        ("export srnet_lite.duts -o a.tflite --format tflite --quantize int8", "calibration"),
+    ],
+)
+def test_errors_are_one_line(arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    shutil.copy(ASTRONAUT, "a.jpg")
+    assert srnet(*arguments.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_train_export_predict_evaluate(dataset_dir, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tiny_model().save("start.keras")
+    options = ["--model", "start.keras", "--epochs", "15", "--batch-size", "4", "--learning-rate", "0.02"]
+    assert srnet("train", dataset_dir / "images", dataset_dir / "masks", "-o", "run", *options) == 0
+    assert "Epoch 15/15" in capsys.readouterr().out
+    assert srnet("export", "run/model.keras", "-o", "a.tflite", "--format", "tflite") == 0
+    options = ["-o", "maps", "--model", "a.tflite", "--mode", "mask"]
+    assert srnet("predict", dataset_dir / "images", *options) == 0
+    options = ["--model", "run/model.keras", "--predictions", "maps", "--json", "s.json", "--report", "report"]
+    assert srnet("evaluate", dataset_dir, *options) == 0
+    assert "Protocol:" in capsys.readouterr().out
+    model, maps = json.loads((tmp_path / "s.json").read_text())
+    assert (maps["dataset"], maps["method"], maps["images"]) == ("data", "maps", 12)
+    assert model["max_f"] > 0.9 and maps["max_f"] == pytest.approx(model["max_f"], abs=1e-3)
+
+
+def test_models(capsys):
+    assert srnet("models") == 0
+    assert "srnet_lite.duts (default)" in capsys.readouterr().out

@@ -1,0 +1,163 @@
+"""Pairing, checking and batching."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import STORED, encoded, iou, scene, scene_arrays, write_dataset
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from keras_srnet import load_dataset
+from keras_srnet.data import Augmentation, DatasetError, sources
+from keras_srnet.data.folders import find_pairs
+
+
+def everything(dataset):
+    return [
+        np.concatenate(part)
+        for part in zip(*map(dataset.__getitem__, range(len(dataset))), strict=True)
+    ]
+
+
+def red(images):
+    return images[..., 0] - images[..., 2] > 60
+
+
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [
+        ("DUTS-TR-Image", "DUTS-TR-Mask"),
+        ("images", "ground_truth_mask"),
+        ("imgs", "gt"),
+        ("DUT-OMRON-image", "pixelwiseGT-new-PNG"),
+        ("datasets/imgs/pascal", "datasets/masks/pascal"),
+        ("DUTS-TE/DUTS-TE-Image", "DUTS-TE/DUTS-TE-Mask"),
+        ("Imgs", "Imgs"),
+    ],
+)
+def test_layouts(images, masks, tmp_path):
+    write_dataset(tmp_path, 3, images, masks)
+    for dataset in (tmp_path, (tmp_path / images, tmp_path / masks)):
+        assert load_dataset(dataset).names == ["00", "01", "02"]
+
+
+@given(
+    st.sets(
+        st.from_regex(r"([ab]/)?[xyé写1][ .xy2-]{0,4}[xy2]", fullmatch=True), min_size=1, max_size=5
+    ),
+    st.sampled_from(["", "_mask", "-GT", ".JPG"]),
+)
+def test_pairs_by_name(names, ending):
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        files = [(root / f"images/{n}.JPG", root / f"masks/{n}{ending}.png") for n in sorted(names)]
+        for path in [*np.ravel(files), root / "images/._x.jpg", root / "masks/notes.txt"]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        pairs, problems = find_pairs(root)
+        assert [(pair.image, pair.mask) for pair in pairs] == files and not problems
+
+
+def test_every_problem_is_named_at_once(dataset_dir):
+    images, masks = dataset_dir / "images", dataset_dir / "masks"
+    (masks / "00.png").unlink()
+    (images / "01.jpg").unlink()
+    (images / "02.jpg").write_bytes((images / "02.jpg").read_bytes()[:900])
+    Image.new("L", (10, 10)).save(masks / "03.png")
+    Image.fromarray(np.repeat(np.uint8([0, 1, 2]), 32) * np.ones((64, 1), np.uint8)).save(
+        masks / "04.png"
+    )
+    scene()[0].save(images / "05.png")
+    with pytest.raises(DatasetError) as raised:
+        load_dataset(dataset_dir)
+    causes = ["00.jpg has no mask", "01.png has no photo", "02.jpg cannot be read"]
+    causes += ["03.png is 10×10", "04.png looks like several classes", "05.png all have one name"]
+    assert [cause for cause in causes if cause not in str(raised.value)] == []
+    assert len(raised.value.problems) == 6
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_a_rotated_photo_pairs_rightly_or_is_named(orientation, tmp_path):
+    photo, mask = scene()
+    (tmp_path / "a.jpg").write_bytes(encoded(photo, "JPEG", orientation))
+    for fitting in (encoded(mask), encoded(mask, "PNG", orientation)):
+        (tmp_path / "a_mask.png").write_bytes(fitting)
+        images, masks = load_dataset(tmp_path, 64)[0]
+        assert iou(red(images), masks[..., 0] > 0.5) > 0.9
+    mask.transpose(STORED[orientation]).save(tmp_path / "a_mask.png")
+    with pytest.raises(DatasetError, match="EXIF rotation"):
+        load_dataset(tmp_path)
+
+
+def test_augmentation_moves_photo_and_mask_together(dataset_dir):
+    images, masks = everything(load_dataset(dataset_dir, 64, 5, augment=True, shuffle=False))
+    plain = everything(load_dataset(dataset_dir, 64, 5, shuffle=False))[1]
+    assert images.shape == (12, 64, 64, 3) and masks.shape == (12, 64, 64, 1)
+    assert images.max() > 200 and (masks.min(), masks.max()) == (0, 1)
+    assert min(map(iou, red(images), masks[..., 0] > 0.5)) > 0.9
+    assert iou(masks > 0.5, plain > 0.5) < 0.7
+
+
+def test_pictures_without_a_subject(dataset_dir):
+    images, masks = everything(load_dataset(dataset_dir, 32, augment=Augmentation(empty=1)))
+    assert not masks.any() and red(images).mean() < 0.01
+
+
+def test_a_seed_fixes_everything_and_epochs_differ(dataset_dir):
+    def load(seed):
+        return load_dataset(dataset_dir, 32, 4, augment=True, validation_split=0.25, seed=seed)
+
+    (train, val), (again, _), (other, _) = load(1), load(1), load(2)
+    assert len(val.names) == 3 and sorted(train.names + val.names) == [f"{n:02}" for n in range(12)]
+    assert other.names != train.names
+    first, held = everything(train)[0], everything(val)[0]
+    np.testing.assert_array_equal(first, everything(again)[0])
+    train.on_epoch_end()
+    val.on_epoch_end()
+    assert not np.array_equal(first, everything(train)[0])
+    np.testing.assert_array_equal(held, everything(val)[0])
+    np.testing.assert_array_equal(again.at(1, first_batch=1)[0][0], train[1][0])
+
+
+def test_large_photos_are_downsized_once_within_a_bound(tmp_path, monkeypatch):
+    write_dataset(tmp_path, 3, size=(900, 700))
+    cached = load_dataset(tmp_path, 32)
+    monkeypatch.setattr(sources, "CACHE_BYTES", 0)
+    uncached = load_dataset(tmp_path, 32)
+    expected = uncached[0]
+    for path in tmp_path.glob("*/*"):
+        path.unlink()
+    np.testing.assert_equal(cached[0], expected)
+    with pytest.raises(FileNotFoundError):
+        uncached[0]
+
+
+def test_arrays_have_their_ranges_checked():
+    images, masks = scene_arrays(3)
+    for same in (masks, masks > 0, masks[..., None] / 255, masks // 255):
+        batch = load_dataset((images.astype("float32"), same), 32, shuffle=False)[0]
+        np.testing.assert_equal(batch, (images, masks[..., None] / 255))
+    wrong = {
+        r"floats in 0\.\.1": (images / 255, masks),
+        "class numbers": (images, masks // 100),
+        "one mask for each": (images, masks[:2]),
+        r"masks\[0\] is \(16, 32\)": (images, masks[:, :16]),
+    }
+    for cause, data in wrong.items():
+        with pytest.raises(ValueError, match=cause):
+            load_dataset(data)
+
+
+def test_no_pairs_and_no_folder(tmp_path):
+    with pytest.raises(ValueError, match="No pairs in"):
+        load_dataset(tmp_path)
+    with pytest.raises(FileNotFoundError, match="No such folder"):
+        load_dataset(tmp_path / "gone")
+
+
+def test_real_datasets_pass_the_checks(real_data):
+    assert len(load_dataset(real_data / "DUTS-TR-400").names) == 400
+    assert len(load_dataset(real_data / "SOD").names) == 300

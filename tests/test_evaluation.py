@@ -1,0 +1,49 @@
+import csv
+import shutil
+
+import pytest
+from helpers import redness_model, write_dataset
+from PIL import Image
+
+from keras_srnet import Predictor
+from keras_srnet.data import DatasetError
+from keras_srnet.evaluation import evaluate, write_report
+from keras_srnet.inference import plan_outputs, predict_files
+
+
+def test_reproduces_the_published_figures(real_data):
+    maps = [real_data / "SOD-published-maps" / name for name in ("DSS", "PiCANet")]
+    rows = [r.as_dict() for r in evaluate([real_data / "SOD"], predictions=maps, all_metrics=True)]
+    figures = [[round(row[name], 3) for name in ("max_f", "mae", "s_measure")] for row in rows]
+    assert figures == [[0.844, 0.121, 0.751], [0.853, 0.102, 0.791]]
+
+
+def test_a_model_and_its_saved_masks_score_the_same(dataset_dir, tmp_path):
+    model, maps = redness_model(), tmp_path / "maps"
+    list(predict_files(Predictor(model), plan_outputs([dataset_dir / "images"], maps), "mask"))
+    direct, saved = (result.scores.summary() for result in evaluate([dataset_dir], [model], [maps]))
+    assert direct == saved and direct["max_f"] > 0.95
+
+
+def test_no_image_is_left_out_silently(dataset_dir, tmp_path):
+    maps = shutil.copytree(dataset_dir / "masks", tmp_path / "maps")
+    Image.open(maps / "00.png").resize((48, 32)).save(maps / "00.png")
+    assert evaluate([dataset_dir], predictions=[maps])[0].as_dict()["max_f"] > 0.99
+    (maps / "03.png").write_text("broken")
+    with pytest.raises(DatasetError, match=r"03\.png"):
+        evaluate([dataset_dir], predictions=[maps])
+    (maps / "03.png").unlink()
+    with pytest.raises(FileNotFoundError, match=r"no map for 1 of 12 photos \(03\)"):
+        evaluate([dataset_dir], predictions=[maps])
+
+
+def test_a_report_of_several_sets_and_methods_keeps_names_as_text(tmp_path):
+    datasets = [write_dataset(tmp_path / name, 3) for name in ("=1+1", "a|<b>")]
+    for dataset in datasets:
+        shutil.copytree(dataset / "masks", tmp_path / "@truth" / dataset.name)
+    write_report(evaluate(datasets, [redness_model()], [tmp_path / "@truth"]), tmp_path / "report")
+    with open(tmp_path / "report/scores.csv", encoding="utf-8-sig") as file:
+        rows = list(csv.reader(file))
+    assert len(rows) == 5 and rows[2] == ["'=1+1", "'@truth", "3", "1.0000", "0.0000"]
+    assert r"| a\|\<b\> |" in (tmp_path / "report/scores.md").read_text()
+    assert len(list((tmp_path / "report").glob("*.png"))) == 5

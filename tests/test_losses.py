@@ -1,0 +1,66 @@
+import keras
+import numpy as np
+import pytest
+from helpers import array, scene_arrays, tiny_model
+
+from keras_srnet.losses import BalancedCrossentropy, CrossentropyIoU
+
+LOSSES = [BalancedCrossentropy(), CrossentropyIoU(), CrossentropyIoU(boundary_weight=5)]
+TRUE = scene_arrays(3)[1][..., None].astype("float32") / 255
+PREDICTED = np.random.default_rng(0).uniform(0.02, 0.98, TRUE.shape).astype("float32")
+PAIRS = list(zip(TRUE > 0, PREDICTED, strict=True))
+
+
+def test_balanced_weighs_both_classes_equally():
+    expected = [-(np.log(p[y]).mean() + np.log(1 - p[~y]).mean()) / 2 for y, p in PAIRS]
+    actual = BalancedCrossentropy(reduction=None)(TRUE, PREDICTED)
+    np.testing.assert_allclose(array(actual), expected, rtol=1e-4)
+
+
+def test_crossentropy_iou_values():
+    expected = [
+        -np.log(np.where(y, p, 1 - p)).mean() + 1 - (p[y].sum() + 1) / (y.sum() + p[~y].sum() + 1)
+        for y, p in PAIRS
+    ]
+    actual = CrossentropyIoU(reduction=None)(TRUE, PREDICTED)
+    np.testing.assert_allclose(array(actual), expected, rtol=1e-4)
+
+
+def test_boundary_weight_makes_errors_at_edges_cost_more():
+    true = np.zeros((1, 64, 64, 1), "float32")
+    true[:, :, :32] = 1
+    near, far = true.copy(), true.copy()
+    near[:, :, 32] = far[:, :, 60] = 0.9
+    plain, weighted = LOSSES[1:]
+    assert float(plain(true, near)) == pytest.approx(float(plain(true, far)))
+    assert float(weighted(true, near)) > 2 * float(weighted(true, far))
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("label", [0.0, 1.0])
+def test_empty_and_full_masks_teach(loss, label):
+    conv = keras.layers.Conv2D(1, 1, activation="sigmoid")
+    model = keras.Sequential([keras.Input((8, 8, 1)), conv])
+    model.compile(keras.optimizers.SGD(1.0), loss)
+    x = np.zeros((2, 8, 8, 1), "float32")
+    assert np.isfinite(model.train_on_batch(x, x + label))
+    assert array(conv.bias)[0] * (2 * label - 1) > 0.2
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_is_finite_at_saturation_and_takes_masks_without_channels(loss):
+    assert np.isfinite(float(loss(TRUE, 1 - TRUE)))
+    assert float(loss(TRUE, TRUE)) == pytest.approx(0, abs=1e-4)
+    assert float(loss(TRUE[..., 0], PREDICTED)) == float(loss(TRUE, PREDICTED))
+    copy = keras.losses.deserialize(keras.losses.serialize(loss))
+    assert float(copy(TRUE, PREDICTED)) == float(loss(TRUE, PREDICTED))
+
+
+@pytest.mark.parametrize("loss", LOSSES[:2])
+def test_labels_above_one_are_refused(loss):
+    with pytest.raises(ValueError, match=r"Masks must be in 0\.\.1"):
+        loss(TRUE * 255, PREDICTED)
+    model = tiny_model()
+    model.compile("adam", loss)
+    with pytest.raises(Exception, match=r"Masks must be in 0\.\.1"):
+        model.fit(*scene_arrays(2), verbose=0)

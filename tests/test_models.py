@@ -1,0 +1,180 @@
+"""The model contract."""
+
+import keras
+import numpy as np
+import pytest
+from helpers import array, iou, run_python, scene_arrays, tiny_model
+
+import keras_srnet
+from keras_srnet import SRNet, SRNet_Lite, SRNet_R, SRNet_V, layers, losses, metrics
+from keras_srnet.models import backbones
+from keras_srnet.models.precision import with_policy
+
+IMAGES = scene_arrays(2, 64)[0].astype("float32")
+
+
+def units(model):
+    return [layer for layer in model.layers if isinstance(layer, layers.SRUnit)]
+
+
+@pytest.fixture(scope="module")
+def paper_models():
+    return {"r": SRNet_R(backbone="resnet50", weights=None), "v": SRNet_V(weights=None)}
+
+
+@pytest.mark.parametrize(
+    ("key", "strides", "channels", "stages"),
+    [
+        ("r", [2, 4, 8, 16, 32], [64, 256, 512, 1024, 2048], (1, 1, 2)),
+        ("v", [2, 4, 8, 8, 8], [128, 256, 512, 512, 1024], (3, 7, 3)),
+    ],
+)
+def test_follows_the_paper(paper_models, key, strides, channels, stages):
+    model = paper_models[key]
+    maps = model.backbone(IMAGES[:1])
+    assert [64 // m.shape[1] for m in maps] == strides
+    assert [m.shape[3] for m in maps] == channels
+    assert model.get_layer("fusion1").filters == 128
+    expected = np.repeat([(64, 2), (48, 2), (32, 1)], stages, axis=0).tolist()
+    assert [[unit.filters, unit.dilation_rate] for unit in units(model)] == expected
+    assert model.image_size == 320
+    output = array(model(IMAGES[:1, :61, :43]))
+    assert output.shape == (1, 61, 43, 1) and output.dtype == np.float32
+    assert 0 <= output.min() <= output.max() <= 1
+
+
+def test_the_default_resnet_is_101():
+    assert SRNet_R(weights=None).backbone.get_layer("conv4_block23_out")
+
+
+def test_predicts_the_same_in_a_new_process(paper_models, tmp_path):
+    models = {**paper_models, "lite": SRNet_Lite(image_size=96)}
+    for name, model in models.items():
+        model.save(tmp_path / f"{name}.keras")
+    np.save(tmp_path / "images.npy", IMAGES)
+    script = f"""
+import keras, keras_srnet, numpy as np
+for name in {list(models)}:
+    model = keras.saving.load_model(name + ".keras")
+    output = keras.ops.convert_to_numpy(model(np.load("images.npy")))
+    np.savez(name, output=output, size=model.image_size)
+"""
+    run_python("-c", script, cwd=tmp_path)
+    for name, model in models.items():
+        loaded = np.load(tmp_path / f"{name}.npz")
+        np.testing.assert_allclose(loaded["output"], array(model(IMAGES)), atol=1e-5)
+        assert loaded["size"] == model.image_size
+
+
+@pytest.mark.parametrize(
+    ("options", "fusions", "rates"),
+    [
+        ({"ablation": "bps"}, 0, []),
+        ({"ablation": "hfs"}, 4, []),
+        ({"ablation": "bfr"}, 4, [1] * 13),
+        ({"reasoning_units": 4}, 4, [2, 2, 1, 1]),
+    ],
+)
+def test_ablations(options, fusions, rates):
+    model = SRNet_V(weights=None, input_shape=(33, 25, 3), **options)
+    assert sum(isinstance(layer, layers.LateralFusion) for layer in model.layers) == fusions
+    assert [unit.dilation_rate for unit in units(model)] == rates
+    assert model.output_shape == (None, 33, 25, 1)
+
+
+def test_the_variant_travels_with_the_weights(tmp_path):
+    timm_variant, path = SRNet_Lite(image_size=128), tmp_path / "lite.weights.h5"
+    timm_variant.save_weights(path)
+    fresh = SRNet_Lite(weights=path)
+    np.testing.assert_array_equal(array(fresh(IMAGES)), array(timm_variant(IMAGES)))
+    assert fresh.image_size == 128
+    with pytest.raises(ValueError, match=r"backbone_variant='mobilenet_v2/timm'"):
+        SRNet_Lite(weights=None).load_weights(path)
+    with pytest.raises(ValueError, match="dilation_rates"):
+        SRNet_Lite(weights=path, ablation="bfr")
+
+
+@pytest.mark.parametrize(("name", "family"), [("resnet50", "resnet"), ("mobilenet_v2",) * 2])
+def test_keras_weights_give_keras_features(name, family, monkeypatch):
+    spec = backbones.BACKBONES[name]
+    stock = backbones._application(spec, pretrained=False)
+    if name == "mobilenet_v2":  # Or else the features of a random one vanish.
+        stock.set_weights([w * 4 if w.ndim == 4 else w for w in stock.get_weights()])
+    monkeypatch.setattr(backbones, "_application", lambda *_, **__: stock)
+    ours = backbones.build_backbone(name, "keras", weights="imagenet")(IMAGES)[1]
+    prepared = getattr(keras.applications, family).preprocess_input(IMAGES.copy())
+    theirs = array(keras.Model(stock.input, stock.get_layer(spec.taps[1]).output)(prepared))
+    assert np.abs(array(ours) - theirs).max() < 1e-4 * np.abs(theirs).max()
+
+
+def test_learns_with_plain_fit_and_records_the_size(tmp_path):
+    images, masks = scene_arrays(16, 40)
+    model = tiny_model()
+    model.compile(
+        keras.optimizers.Adam(0.02),
+        losses.BalancedCrossentropy(),
+        metrics=[metrics.MaxFMeasure(), metrics.MeanAbsoluteError()],
+    )
+    train, val = keras_srnet.load_dataset((images, masks), 40, 4, validation_split=0.25)
+    history = model.fit(train, validation_data=val, epochs=20, verbose=0).history
+    assert history["val_max_f"][-1] > 0.9 and history["val_mae"][-1] < 0.1
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert loaded.image_size == 40 and isinstance(loaded.loss, losses.BalancedCrossentropy)
+    assert iou(loaded.predict(images, verbose=0)[..., 0] > 0.5, masks > 0) > 0.75
+
+
+def test_mixed_precision_gives_and_saves_float32(mixed_precision, tmp_path):
+    model = tiny_model()
+    model.backbone.get_layer("norm0").synchronized = True
+    assert model.get_layer("fusion1").compute_dtype == "bfloat16"
+    assert array(model(IMAGES)).dtype == np.float32
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    inner = [layer for layer in loaded._flatten_layers() if not isinstance(layer, keras.Model)]
+    assert {layer.compute_dtype for layer in inner} == {"float32"}
+    assert not loaded.backbone.get_layer("norm0").synchronized
+    np.testing.assert_allclose(array(loaded(IMAGES)), array(model(IMAGES)), atol=0.05)
+
+
+def test_frozen_layers_survive_copying():
+    model = tiny_model()
+    model.backbone.trainable = model.get_layer("fusion1").trainable = False
+    copy = with_policy(model, "float32")
+    assert len(copy.trainable_weights) == len(model.trainable_weights)
+    np.testing.assert_array_equal(array(copy(IMAGES)), array(model(IMAGES)))
+
+
+def test_errors_name_the_choices(tmp_path):
+    with pytest.raises(ValueError, match=r"no weights 'duts'.*'imagenet'.*srnet_lite\.duts"):
+        SRNet_V(weights="duts")
+    with pytest.raises(ValueError, match="resnet50"):
+        SRNet_R(backbone="resnet18")
+    with pytest.raises(ValueError, match=r"srnet_lite\.duts"):
+        keras_srnet.load_model("u2net")
+    with pytest.raises(FileNotFoundError, match=r"gone\.weights\.h5"):
+        SRNet_Lite(weights=tmp_path / "gone.weights.h5")
+    images = keras.Input((32, 32, 3))
+    coarse_first = keras.Model(images, [keras.layers.MaxPooling2D(n)(images) for n in (4, 2)])
+    with pytest.raises(ValueError, match="fine to coarse"):
+        SRNet(coarse_first)
+
+
+def test_an_unreachable_host_names_the_remedy(monkeypatch):
+    def fail(**_):
+        raise Exception("URL fetch failure on the weights: None -- no route")
+
+    monkeypatch.setattr(keras.applications, "VGG16", fail)
+    with pytest.raises(ConnectionError, match="hf://timm/vgg16"):
+        SRNet_V()
+
+
+def test_damaged_foreign_and_unsafe_files_are_refused(tmp_path):
+    tiny_model().save(tmp_path / "whole.keras")
+    (tmp_path / "cut.keras").write_bytes((tmp_path / "whole.keras").read_bytes()[:5000])
+    (tmp_path / "text.keras").write_text("not a model")
+    unsafe = keras.Sequential([keras.Input((4, 4, 3)), keras.layers.Lambda(lambda x: x)])
+    unsafe.save(tmp_path / "unsafe.keras")
+    for name in ("cut", "text", "unsafe"):
+        with pytest.raises(ValueError, match=f"{name}.keras is not a Keras model"):
+            keras_srnet.load_model(tmp_path / f"{name}.keras")

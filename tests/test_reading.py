@@ -1,0 +1,186 @@
+"""The same picture gives the same pixels or labels, however it was saved."""
+
+import io
+
+import numpy as np
+import pytest
+from helpers import encoded, png_claiming, scene
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image, ImageCms, ImageFilter
+
+from keras_srnet.data.decoding import ImageError
+from keras_srnet.data.masks import read_mask
+from keras_srnet.data.photos import read_photo
+
+PHOTO, MASK = scene()
+LABELS = np.asarray(MASK) > 0
+
+
+def difference(source, expected=PHOTO):
+    pixels = np.asarray(read_photo(source).on_white(), float)
+    return np.abs(pixels - np.asarray(expected.convert("RGB"))).mean()
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientations(file_format, orientation):
+    data = encoded(PHOTO, file_format, orientation)
+    assert read_photo(data).size == PHOTO.size
+    assert difference(data) < 5
+    assert difference(Image.open(io.BytesIO(data))) < 5
+
+
+def test_a_reduced_decode_keeps_the_upright_size():
+    photo = read_photo(encoded(scene(size=(1600, 800))[0], "JPEG", 6), for_size=100)
+    assert (photo.size, photo.image.size) == ((1600, 800), (400, 200))
+
+
+@pytest.mark.parametrize(
+    ("mode", "file_format"),
+    [
+        *[(mode, "PNG") for mode in ("1", "L", "LA", "P", "RGBA")],
+        *[("CMYK", "JPEG"), ("CMYK", "TIFF"), ("RGB", "BMP"), ("P", "GIF")],
+    ],
+)
+def test_modes(mode, file_format):
+    image = PHOTO.convert(mode)
+    assert difference(encoded(image, file_format), image) < 4
+
+
+def test_heic(tmp_path):
+    pytest.importorskip("pillow_heif").from_pillow(PHOTO).save(tmp_path / "a.HEIC", quality=90)
+    assert difference(tmp_path / "a.HEIC") < 4
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "PPM"])
+def test_16_bit_is_rescaled(file_format):
+    grey = PHOTO.convert("L")
+    deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
+    assert difference(encoded(deep, file_format), grey) == 0
+
+
+def test_transparency_is_composited_on_white():
+    cutout = PHOTO.copy()
+    cutout.putalpha(MASK)
+    expected = Image.composite(PHOTO, Image.new("RGB", PHOTO.size, "white"), MASK)
+    assert difference(encoded(cutout), expected) == 0
+    assert difference(encoded(cutout.quantize()), expected) < 2
+
+
+@pytest.mark.parametrize("name", ["a.JPG", "really a png.jpg", "v1.2 写真.png", "bare"])
+def test_names_do_not_matter(name, tmp_path):
+    (tmp_path / name).write_bytes(encoded(PHOTO))
+    assert difference(tmp_path / name) == 0
+
+
+def test_only_an_rgb_profile_is_kept():
+    srgb, lab = (ImageCms.ImageCmsProfile(ImageCms.createProfile(n)) for n in ("sRGB", "LAB"))
+    assert read_photo(encoded(PHOTO, icc_profile=srgb.tobytes())).icc_profile == srgb.tobytes()
+    assert read_photo(encoded(PHOTO, icc_profile=lab.tobytes())).icc_profile is None
+
+
+def test_arrays():
+    pixels = np.asarray(PHOTO)
+    for same in (pixels, pixels.astype("float32"), pixels.astype(int), pixels * np.uint16(257)):
+        assert difference(same) == 0
+    wrong = {
+        r"floats in 0\.\.1": pixels / 255,
+        "channels-first": pixels.transpose(2, 0, 1),
+        "not normalised": pixels / 127.5 - 1,
+        "nan": pixels * np.nan,
+        "shape": pixels[None],
+    }
+    for cause, value in wrong.items():
+        with pytest.raises(ImageError, match=cause):
+            read_photo(value)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [16_000, 30_000, 100_000])
+def test_past_the_limit_is_refused_and_pillow_is_left_as_it_was(side):
+    limit = Image.MAX_IMAGE_PIXELS
+    with pytest.raises(ImageError, match="250 megapixels"):
+        read_photo(png_claiming(side, side))
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.filterwarnings("error")
+def test_200_megapixels_are_read():
+    data = encoded(Image.new("L", (16320, 12240), 90), "JPEG")
+    assert read_photo(data, for_size=320).size == (16320, 12240)
+
+
+@given(
+    arrays(np.uint8, array_shapes(min_dims=2, max_dims=2).map(lambda s: (*s, 3))), st.integers(1, 8)
+)
+def test_lossless_files_round_trip(pixels, orientation):
+    data = encoded(Image.fromarray(pixels), "PNG", orientation)
+    np.testing.assert_array_equal(read_photo(data).image, pixels)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF"]), st.integers(0, 300), st.binary(max_size=4))
+def test_damage_gives_a_photo_or_an_image_error(file_format, place, junk):
+    data = encoded(PHOTO, file_format, 6)
+    try:
+        photo = read_photo(data[:place] + junk + data[place + 2 :])
+    except ImageError as error:
+        assert str(error).startswith("The image")
+    else:
+        assert photo.on_white().mode == "RGB"
+
+
+def palette(*colours):
+    image = Image.fromarray(LABELS.astype(np.uint8))
+    image.putpalette([value for colour in colours for value in colour])
+    return image
+
+
+def with_alpha(image):
+    image = image.copy()
+    image.putalpha(MASK)
+    return image
+
+
+MASKS = {
+    "0/255": MASK,
+    "0/1": Image.fromarray(LABELS.astype(np.uint8)),
+    "1-bit": MASK.convert("1"),
+    "RGB": MASK.convert("RGB"),
+    "opaque RGBA": MASK.convert("RGBA"),
+    "blue": Image.fromarray(LABELS[..., None] * np.uint8([0, 0, 200])),
+    "dark red palette": palette((0, 0, 0), (128, 0, 0)),
+    "colour-mapped palette": palette((68, 1, 84), (253, 231, 36)),
+    "white-first palette": MASK.convert("RGB").quantize(2),
+    "16-bit": Image.fromarray(LABELS * np.uint16(65535)),
+    "16-bit 0/1": Image.fromarray(LABELS.astype(np.uint16)),
+    "16-bit 0/255": Image.fromarray(LABELS * np.uint16(255)),
+    "cut-out": with_alpha(PHOTO),
+    "black on transparent": with_alpha(Image.new("L", MASK.size)),
+}
+
+
+@pytest.mark.parametrize("kind", MASKS)
+def test_masks_give_the_same_labels(kind):
+    mask = read_mask(encoded(MASKS[kind]))
+    np.testing.assert_array_equal(mask.image, MASK)
+    assert not mask.has_several_classes()
+
+
+def test_soft_lossy_and_empty_masks():
+    soft = MASK.filter(ImageFilter.GaussianBlur(2))
+    np.testing.assert_array_equal(read_mask(encoded(soft)).image, soft)
+    lossy, empty = encoded(MASK, "JPEG", quality=60), encoded(Image.new("L", (9, 9)))
+    np.testing.assert_array_equal(np.asarray(read_mask(lossy).image) > 127, LABELS)
+    assert read_mask(empty).image.getextrema() == (0, 0)
+    assert not any(read_mask(data).has_several_classes() for data in (encoded(soft), lossy, empty))
+
+
+@pytest.mark.parametrize("levels", [(1, 2), (1, 255), (128, 255), ((128, 0, 0), (0, 128, 0))])
+def test_several_classes_are_noticed(levels):
+    image = Image.new("RGB" if isinstance(levels[0], tuple) else "L", (60, 60))
+    image.paste(levels[0], (5, 5, 25, 50))
+    image.paste(levels[1], (30, 5, 50, 50))
+    assert read_mask(encoded(image)).has_several_classes()

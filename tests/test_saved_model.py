@@ -1,0 +1,212 @@
+import io
+import pickle
+import random
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import (
+    ASTRONAUT,
+    ROOT,
+    encoded,
+    png_claiming,
+    run_python,
+    scene,
+    scene_arrays,
+    tiny_model,
+)
+from PIL import Image
+from tensorflow.core.protobuf import saved_model_pb2
+
+from keras_srnet import Predictor, export_saved_model
+from keras_srnet.export import headers, warmup
+
+PHOTO = Image.open(ASTRONAUT).crop((0, 0, 420, 500))
+FORMATS = ("JPEG", "PNG", "WEBP")
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    return export_saved_model("srnet_lite.duts", tmp_path_factory.mktemp("serving") / "1").path
+
+
+def meta_graph(path):
+    return saved_model_pb2.SavedModel.FromString(
+        (path / "saved_model.pb").read_bytes()
+    ).meta_graphs[0]
+
+
+@pytest.fixture
+def serve(exported, tmp_path):
+    """Answers `(signature, files)` requests in a process that has only the C++ loader."""
+    signatures = meta_graph(exported).signature_def
+    outputs = {"serving_default": "mask_bytes", "cutout": "cutout_bytes"}
+
+    def answer(*requests):
+        named = [
+            (
+                signatures[s].inputs["image_bytes"].name,
+                signatures[s].outputs[outputs[s]].name,
+                files,
+            )
+            for s, files in requests
+        ]
+        (tmp_path / "in").write_bytes(pickle.dumps(named))
+        run_python(ROOT / "tests/serving_loader.py", exported, tmp_path / "in", tmp_path / "out")
+        return pickle.loads((tmp_path / "out").read_bytes())
+
+    return answer
+
+
+def pixels(png):
+    return np.asarray(Image.open(io.BytesIO(png)))
+
+
+def assert_same_masks(files, served, predictor):
+    assert isinstance(served, list), served
+    differences = []
+    for file, png in zip(files, served, strict=True):
+        expected = np.asarray(predictor.mask_image(file))
+        assert pixels(png).shape == expected.shape
+        differences.append(np.abs(pixels(png) / 255 - expected / 255).mean())
+    assert np.mean(differences) < 0.003 and max(differences) < 0.02, differences
+
+
+def test_serves_the_predictors_masks(serve, predictor):
+    transparent = PHOTO.copy()
+    transparent.putalpha(Image.radial_gradient("L").resize(PHOTO.size).point(lambda v: 400 - 2 * v))
+    deep = Image.fromarray(np.asarray(PHOTO.convert("L")) * np.uint16(257))
+    files = [encoded(PHOTO, kind, turn) for kind in FORMATS for turn in range(1, 9)]
+    files += [encoded(transparent.convert(mode)) for mode in ("L", "LA", "P", "RGBA")]
+    files += [encoded(deep), encoded(PHOTO.convert("CMYK"), "JPEG"), encoded(transparent, "WEBP")]
+    files += [encoded(PHOTO.convert("L"), "JPEG"), encoded(PHOTO, "WEBP", lossless=True)]
+    files += [encoded(PHOTO.resize(size), "JPEG") for size in ((1, 1), (90, 100), (2500, 3000))]
+    files += [encoded(PHOTO.rotate(90, expand=True), "JPEG", xmp=b'<x tiff:Orientation="6"/>')]
+    masks, cutouts, none = serve(
+        ("serving_default", files), ("cutout", [files[5], encoded(transparent)]), ("cutout", [])
+    )
+    assert_same_masks(files, masks, predictor)
+    assert none == []
+    plain, faded = map(pixels, cutouts)
+    hidden, solid = plain[..., 3] == 0, plain[..., 3] == 255
+    assert hidden.mean() > 0.1 and not plain[hidden].any()
+    assert np.abs(plain[solid][:, :3] - np.asarray(PHOTO, float)[solid]).mean() < 6
+    assert (faded[..., 3] <= np.asarray(transparent)[..., 3]).all()
+
+
+def test_serves_the_predictors_masks_of_real_photos(serve, predictor, real_data):
+    files = [path.read_bytes() for path in sorted((real_data / "SOD/images").iterdir())[:30]]
+    assert_same_masks(files, serve(("serving_default", files))[0], predictor)
+
+
+def test_a_bad_request_fails_clearly_and_alone(serve):
+    jpeg, small = encoded(PHOTO, "JPEG"), scene()[0]
+    frame = jpeg.index(b"\xff\xc0") + 5
+    lossy, extended = encoded(small, "WEBP"), encoded(small, "WEBP", 6)
+    lossless = encoded(small, "WEBP", lossless=True)
+    huge = [
+        png_claiming(8000, 8000),
+        png_claiming(2**32 - 1, 2**32 - 1),
+        jpeg[:frame] + (9000).to_bytes(2) * 2 + jpeg[frame + 4 :],
+        lossy[:26] + (9000).to_bytes(2, "little") * 2 + lossy[30:],
+        extended[:24] + (9000).to_bytes(3, "little") * 2 + extended[30:],
+        lossless[:21] + (9000 * (2**14 + 1)).to_bytes(4, "little") + lossless[25:],
+    ]
+    animated = encoded(small, "WEBP", save_all=True, append_images=[scene(1)[0]])
+    foreign = [b"", b"text", encoded(small, "GIF"), animated]
+    cut = [jpeg[:5000], encoded(PHOTO)[:5000], lossy[:100]]
+    answers = serve(*(("serving_default", [file]) for file in [*huge, *foreign, *cut, jpeg]))
+    assert all("more than 52 megapixels" in answer for answer in answers[:6])
+    assert all("not a JPEG, PNG or still WebP" in answer for answer in answers[6:10])
+    assert [type(answer) for answer in answers[10:]] == [str, str, str, list]
+
+
+def test_header_reading_survives_fuzzing():
+    @tf.function(input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
+    def read(data):
+        kind = tf.minimum(headers.file_kind(data), headers.WEBP)
+        return headers.orientation(data, kind), headers.pixel_count(data, tf.maximum(kind, 1))
+
+    chance = random.Random(0)
+    for file_format in FORMATS:
+        whole = encoded(scene(size=(8, 6))[0], file_format, 6)
+        assert read(whole)[0] == 6
+        for _ in range(400):
+            data = bytearray(whole[: chance.choice([None, chance.randrange(len(whole))])])
+            for _ in range(chance.randrange(1, 6)):
+                at = chance.randrange(min(len(data), 200) + 1)
+                junk = chance.choice(
+                    [b"\0" * 4, b"\xff" * 4, chance.randbytes(chance.randrange(4))]
+                )
+                data[at : at + len(junk)] = junk
+            orientation, count = read(bytes(data))
+            assert 1 <= orientation <= 8 and count >= 0
+
+
+def test_graph_tensor_signature_and_warm_up(exported, predictor):
+    graph = meta_graph(exported).graph_def
+    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
+    assert not [node.op for node in nodes if "PyFunc" in node.op or "Xla" in node.op]
+    assert not [
+        n.name for n in nodes if "_XlaMustCompile" in n.attr and n.attr["_XlaMustCompile"].b
+    ]
+    assert np.abs(Predictor(exported).mask(PHOTO) - predictor.mask(PHOTO)).mean() < 0.003
+    loaded = tf.saved_model.load(str(exported))
+    batch = loaded.signatures["tensor"](images=np.stack([np.asarray(PHOTO, "float32")] * 2))
+    assert np.abs(batch["saliency"][1, ..., 0] - predictor.mask(PHOTO)).mean() < 0.003
+    records = tf.data.TFRecordDataset(str(exported / "assets.extra/tf_serving_warmup_requests"))
+    for record, name in zip(records, (b"serving_default", b"cutout", b"tensor"), strict=True):
+        assert record.numpy()[0] == 0x32 and name in record.numpy()[:40]
+
+
+def test_a_version_is_whole_and_not_overwritten_unasked(tmp_path, monkeypatch, mixed_precision):
+    model, path = tiny_model(), tmp_path / "1"
+    assert export_saved_model(model, path, image_size=48).max_difference < 1e-4
+    assert Predictor(path).image_size == 48
+    with pytest.raises(FileExistsError, match="overwrite"):
+        export_saved_model(model, path)
+    with pytest.raises(FileExistsError, match="not a SavedModel"):
+        export_saved_model(model, tmp_path, overwrite=True)
+    export_saved_model(model, path, overwrite=True)
+    assert Predictor(path).image_size == 32
+    monkeypatch.setattr(warmup, "write_requests", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        export_saved_model(model, tmp_path / "2")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_keras_own_export(tmp_path):
+    model, images = tiny_model(), scene_arrays(2, 37)[0].astype("float32")
+    model.export(tmp_path / "plain", verbose=False)
+    loaded = tf.saved_model.load(str(tmp_path / "plain"))
+    np.testing.assert_allclose(loaded.serve(images), model(images), atol=1e-5)
+
+
+@pytest.mark.skipif(
+    not shutil.which("tensorflow_model_server"), reason="no tensorflow_model_server"
+)
+def test_a_real_server_over_rest(exported, predictor, tmp_path):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        port = reserved.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/v1/models/srnet"
+    flags = ["--port=0", f"--grpc_socket_path={tmp_path}/grpc", f"--rest_api_port={port}"]
+    flags += ["--model_name=srnet", f"--model_base_path={exported.parent}"]
+    server = subprocess.Popen(["tensorflow_model_server", *flags])
+    try:
+        for _ in range(60):
+            try:
+                urllib.request.urlopen(url, timeout=5).close()
+                break
+            except OSError:
+                time.sleep(1)
+        run_python(ROOT / "examples/rest_client.py", ASTRONAUT, tmp_path / "mask.png", "--url", url)
+    finally:
+        server.kill()
+        server.wait()
+    assert_same_masks([ASTRONAUT], [(tmp_path / "mask.png").read_bytes()], predictor)

@@ -1,0 +1,79 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+from helpers import ASTRONAUT, scene, tiny_model
+from PIL import Image
+
+from keras_srnet import Predictor, SRNet_R, SRNet_V, export_tflite
+from keras_srnet.models import zoo
+
+BUILT_IN = {"ADD", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "LOGISTIC", "MAX_POOL_2D"}
+BUILT_IN |= {"MEAN", "MUL", "PAD", "RESIZE_BILINEAR", "QUANTIZE", "DEQUANTIZE"}
+
+
+def assert_deployable(path, side, capsys):
+    interpreter = Interpreter(str(path))
+    interpreter.allocate_tensors()
+    operations = interpreter._get_ops_details()
+    (partition,) = [operation for operation in operations if operation["op_name"] == "DELEGATE"]
+    assert {operation["op_name"] for operation in operations} - {"DELEGATE"} <= BUILT_IN
+    (images,), (saliency,) = interpreter.get_input_details(), interpreter.get_output_details()
+    assert images["index"] in partition["inputs"] and [saliency["index"]] == list(
+        partition["outputs"]
+    )
+    assert list(images["shape_signature"]) == [1, side, side, 3]
+    assert max(len(tensor["shape"]) for tensor in interpreter.get_tensor_details()) <= 4
+    assert interpreter.get_signature_list() == {
+        "serving_default": {"inputs": ["images"], "outputs": ["saliency"]}
+    }
+    tf.lite.experimental.Analyzer.analyze(model_path=str(path), gpu_compatibility=True)
+    assert "looks compatible with GPU delegate" in capsys.readouterr().out
+
+
+def test_the_shipped_file_is_deployable(capsys):
+    name = zoo.DEFAULT_MODEL
+    assert_deployable(zoo.verified_path(name, ".tflite"), zoo.ZOO[name].image_size, capsys)
+
+
+def test_int8(predictor, tmp_path, capsys):
+    photo = Image.open(ASTRONAUT)
+    for angle in (0, 10, 20):
+        photo.rotate(angle).save(tmp_path / f"{angle}.jpg")
+    report = export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8", calibration=tmp_path)
+    assert_deployable(report.path, predictor.image_size, capsys)
+    assert report.size_bytes == report.path.stat().st_size < 3e6
+    assert np.abs(Predictor(report.path).mask(photo) - predictor.mask(photo)).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    "build", [lambda **k: SRNet_R(backbone="resnet50", **k), SRNet_V], ids="RV"
+)
+def test_the_papers_models(build, tmp_path, capsys):
+    report = export_tflite(build(weights=None), tmp_path / "a.tflite", image_size=72)
+    assert report.mean_difference < 1e-4
+    assert_deployable(report.path, 72, capsys)
+
+
+def test_a_model_trained_in_mixed_precision(mixed_precision, tmp_path, capsys):
+    model, path, photo = tiny_model(), tmp_path / "a.tflite", scene()[0]
+    model.compile(keras.optimizers.Adam(0.01), "mse")
+    model.train_on_batch(np.ones((2, 32, 32, 3)), np.ones((2, 32, 32, 1)))
+    export_tflite(model, path, "float16")
+    assert_deployable(path, 32, capsys)
+    assert np.abs(Predictor(path).mask(photo) - Predictor(model).mask(photo)).mean() < 0.01
+    with pytest.raises(FileExistsError):
+        export_tflite(model, path)
+    with pytest.raises(ValueError, match="exported at 32 px"):
+        Predictor(path, image_size=64)
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(ValueError, match="truncated"):
+        Predictor(path)
+
+
+def test_int8_needs_photos(tmp_path):
+    with pytest.raises(ValueError, match="calibration"):
+        export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8")
+    with pytest.raises(ValueError, match="No photos"):
+        export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8", calibration=tmp_path)

@@ -1,0 +1,132 @@
+"""The resumable run."""
+
+import csv
+import dataclasses
+import json
+
+import keras
+import numpy as np
+import pytest
+from helpers import array, scene_arrays, tiny_model
+
+import keras_srnet
+from keras_srnet.models.precision import with_policy
+from keras_srnet.training import RECIPES, TrainingDiverged, run, train
+from keras_srnet.training.graph import training_graph
+from keras_srnet.training.run_folder import RunFolder
+
+DATA = scene_arrays(20)
+SMALL = {"batch_size": 4, "image_size": 32, "precision": "float32", "verbose": 0}
+
+
+def log(folder):
+    with open(folder / "log.csv") as file:
+        return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize(("recipe", "changes"), [("fast", {"learning_rate": 0.02}), ("paper", {})])
+def test_recipes_converge_and_leave_their_files(recipe, changes, tmp_path):
+    path = train(DATA, tmp_path, tiny_model(), recipe, epochs=12, **changes, **SMALL)
+    rows = log(tmp_path)
+    assert rows[-1]["loss"] < 0.6 * rows[0]["loss"] and rows[-1]["val_max_f"] > 0.85
+    files = {"checkpoint.npz", "config.json", "curves.png", "log.csv", "model.keras"}
+    assert {file.name for file in tmp_path.iterdir()} == {*files, "validation.png"}
+    assert json.loads((tmp_path / "config.json").read_text())["epochs"] == 12
+    best = keras_srnet.load_model(path)
+    best.compile(loss="mse", metrics=[keras_srnet.metrics.MeanAbsoluteError()])
+    val = keras_srnet.load_dataset(DATA, 32, validation_split=0.1)[1]
+    expected = max(rows, key=lambda row: row["val_max_f"] - row["val_mae"])["val_mae"]
+    assert best.evaluate(val, verbose=0)[1] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_resume_in_mid_epoch_ends_like_an_unbroken_run(tmp_path, monkeypatch):
+    def go(name, **changes):
+        train(DATA, tmp_path / name, tiny_model(), **{"epochs": 3, **SMALL, **changes})
+        return np.load(tmp_path / name / "checkpoint.npz")
+
+    unbroken = go("unbroken")
+    save, steps = RunFolder.save_checkpoint, []
+
+    def save_and_stop(self, values, progress):
+        save(self, values, progress)
+        steps.append(progress.step)
+        if progress.step == 7:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(RunFolder, "save_checkpoint", save_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        go("broken")
+    resumed = go("broken")
+    assert steps == list(range(1, 16))
+    for key in set(unbroken) - {"progress"}:
+        np.testing.assert_allclose(resumed[key], unbroken[key], atol=1e-5)
+    assert [row["epoch"] for row in log(tmp_path / "broken")] == [1, 2, 3]
+
+    with pytest.raises(ValueError, match="epochs is 3 there and 4 now"):
+        go("broken", epochs=4)
+    with pytest.raises(ValueError, match="dataset is '20 pairs"):
+        train(scene_arrays(19), tmp_path / "broken", tiny_model(), epochs=3, **SMALL)
+
+
+def test_a_model_that_no_run_made_is_not_overwritten(tmp_path):
+    (tmp_path / "model.keras").write_text("mine")
+    with pytest.raises(FileExistsError, match="no run to resume"):
+        train(DATA, tmp_path, tiny_model(), **SMALL)
+
+
+def test_nan_stops_the_run_and_keeps_the_last_good_model(tmp_path, monkeypatch):
+    load = keras_srnet.data.PairDataset._load
+
+    def poisoned(self, indices):
+        images, masks = load(self, indices)
+        return images * np.float32(np.nan if self.epoch == 1 else 1), masks
+
+    monkeypatch.setattr(keras_srnet.data.PairDataset, "_load", poisoned)
+    with pytest.raises(TrainingDiverged, match="last good model"):
+        train(DATA, tmp_path, tiny_model(), epochs=3, **SMALL)
+    kept = keras_srnet.load_model(tmp_path / "model.keras")
+    assert all(np.isfinite(weights).all() for weights in kept.get_weights())
+
+
+@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
+def test_mixed_precision_with_a_frozen_backbone(precision, tmp_path):
+    start, options = tiny_model(), {**SMALL, "precision": precision}
+    model = keras_srnet.load_model(
+        train(DATA, tmp_path, start, epochs=2, backbone="frozen", **options)
+    )
+    np.testing.assert_equal(model.backbone.get_weights(), start.backbone.get_weights())
+    assert model.backbone.trainable_weights
+    assert not np.allclose(*(m.get_layer("top_conv").get_weights()[0] for m in (model, start)))
+
+
+def test_the_folded_graph_computes_what_the_model_does():
+    model = with_policy(keras_srnet.SRNet_Lite(), "float32")
+    graph = training_graph(model, RECIPES["fast"], synchronize=False)
+    images = scene_arrays(1, 64)[0].astype("float32")
+    np.testing.assert_allclose(array(graph(images)), array(model(images)), atol=1e-3)
+    trained = {id(variable) for variable in graph.trainable_weights}
+    names = ("Conv1", "block_2_project", "block_3_depthwise", "block_3_project")
+    kernels = [model.backbone.get_layer(name).kernel for name in names]
+    assert [id(kernel) in trained for kernel in kernels] == [False, False, False, True]
+
+
+def test_the_backbone_has_its_own_rate():
+    model = tiny_model()
+    recipe = dataclasses.replace(RECIPES["paper"], backbone_rate=0.1)
+    pair = [model.backbone.get_layer("norm0").beta, model.get_layer("top_norm").beta]
+    recipe.make_optimizer(10, model.backbone).apply([keras.ops.ones((8,))] * 2, pair)
+    assert [array(variable)[0] for variable in pair] == pytest.approx([-0.001, -0.01])
+
+
+def test_sizes_rise_to_the_size_shipped():
+    recipe = dataclasses.replace(RECIPES["fast"], epochs=10, image_size=288, start_size=160)
+    sizes = [recipe.size_at(epoch) for epoch in range(10)]
+    assert sizes == [160, 160, 192, 192, 224, 224, 256, 256, 288, 288]
+
+
+def test_tensorboard(tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.plugin_event_accumulator")
+    train(DATA, tmp_path, tiny_model(), epochs=2, tensorboard=True, **SMALL)
+    reader = events.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert [event.step for event in reader.Tensors("val_max_f")] == [1, 2]

@@ -1,0 +1,40 @@
+"""Every set of weights in the zoo, held to its record."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import ASTRONAUT, ROOT
+
+import keras_srnet
+from keras_srnet import Predictor
+from keras_srnet.models import zoo
+
+STORED = json.loads((ROOT / "tests/zoo_outputs.json").read_text())
+
+
+@pytest.mark.parametrize("name", zoo.ZOO)
+def test_gives_its_stored_output(name):
+    model, record = keras_srnet.load_model(name), zoo.ZOO[name]
+    mask = Predictor(model).mask(ASTRONAUT)
+    np.testing.assert_allclose(mask.reshape(8, 64, 8, 64).mean((1, 3)), STORED[name], atol=2e-3)
+    assert model.image_size == Predictor(name).image_size == record.image_size
+    assert np.abs(Predictor(name).mask(ASTRONAUT) - mask).mean() < 2e-3
+    card = (zoo.DIRECTORY / f"{name}.md").read_text()
+    assert all(f"{value:.3f}" in card for pair in record.scores.values() for value in pair)
+
+
+def test_a_damaged_file_is_refused(tmp_path, monkeypatch):
+    copy = shutil.copy(zoo.DIRECTORY / "srnet_lite.duts.tflite", tmp_path)
+    with open(copy, "ab") as file:
+        file.write(b"\0")
+    monkeypatch.setattr(zoo, "DIRECTORY", tmp_path)
+    with pytest.raises(ValueError, match="hash"):
+        Predictor()
+
+
+def test_the_default_model_scores_as_its_record_says(real_data):
+    (result,) = keras_srnet.evaluation.evaluate([real_data / "SOD"], [zoo.DEFAULT_MODEL])
+    expected = zoo.ZOO[zoo.DEFAULT_MODEL].scores["SOD"]
+    assert tuple(result.scores.summary().values()) == pytest.approx(expected, abs=1e-3)
