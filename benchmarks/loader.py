@@ -1,4 +1,7 @@
-"""Augmented 320 px pairs a second on one core, and peak memory: python benchmarks/loader.py DATASET"""
+"""Augmented 320 px pairs a second on one core, and peak memory.
+
+python benchmarks/loader.py DATASET...
+"""
 
 import sys
 import time

@@ -9,8 +9,8 @@ from PIL import Image
 from keras_srnet.cli import main
 
 
-def srnet(*arguments):
-    return main(list(map(str, arguments)))
+def srnet(command):
+    return main(command.split())
 
 
 def test_the_command_is_quiet_and_names_a_broken_file(tmp_path):
@@ -44,7 +44,7 @@ def test_errors_are_one_line(arguments, cause, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
     shutil.copy(ASTRONAUT, "a.jpg")
-    assert srnet(*arguments.split()) == 1
+    assert srnet(arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
 
@@ -52,14 +52,13 @@ def test_errors_are_one_line(arguments, cause, tmp_path, monkeypatch, capsys):
 def test_train_export_predict_evaluate(dataset_dir, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     tiny_model().save("start.keras")
-    options = ["--model", "start.keras", "--epochs", "15", "--batch-size", "4", "--learning-rate", "0.02"]
-    assert srnet("train", dataset_dir / "images", dataset_dir / "masks", "-o", "run", *options) == 0
+    options = "--model start.keras --epochs 15 --batch-size 4 --learning-rate 0.02"
+    assert srnet(f"train data/images data/masks -o run {options}") == 0
     assert "Epoch 15/15" in capsys.readouterr().out
-    assert srnet("export", "run/model.keras", "-o", "a.tflite", "--format", "tflite") == 0
-    options = ["-o", "maps", "--model", "a.tflite", "--mode", "mask"]
-    assert srnet("predict", dataset_dir / "images", *options) == 0
-    options = ["--model", "run/model.keras", "--predictions", "maps", "--json", "s.json", "--report", "report"]
-    assert srnet("evaluate", dataset_dir, *options) == 0
+    assert srnet("export run/model.keras -o a.tflite --format tflite") == 0
+    assert srnet("predict data/images -o maps --model a.tflite --mode mask") == 0
+    options = "--model run/model.keras --predictions maps --json s.json --report report"
+    assert srnet(f"evaluate data {options}") == 0
     assert "Protocol:" in capsys.readouterr().out
     model, maps = json.loads((tmp_path / "s.json").read_text())
     assert (maps["dataset"], maps["method"], maps["images"]) == ("data", "maps", 12)

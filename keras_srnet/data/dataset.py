@@ -159,7 +159,7 @@ def load_dataset(
     random: dict[str, Any] = {"augmentation": augmentation, "shuffle": shuffle, "seed": seed}
     if not validation_split:
         return PairDataset(source, indices, workers=workers, **shared, **random)
-    kept, held = _split(indices, validation_split, seed)
+    kept, held = split_indices(indices, validation_split, seed)
     return (
         PairDataset(source, kept, workers=workers, **shared, **random),
         PairDataset(source, held, workers=workers, **shared),
@@ -179,7 +179,7 @@ def _open_source(data: Any, image_size: int) -> Source:
     return ArraySource(*data)
 
 
-def _split(indices: np.ndarray, split: float | int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def split_indices(indices: np.ndarray, split: float | int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     count = split if isinstance(split, int) else max(1, round(split * len(indices)))
     if split < 0 or count >= len(indices):
         raise ValueError(

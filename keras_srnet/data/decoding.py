@@ -17,9 +17,8 @@ from keras_srnet.files import PathLike
 Encoded: TypeAlias = PathLike | bytes
 
 MAX_PIXELS = 250_000_000
-SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", ".heic", ".heif", ".ppm", ".pgm"]
-)
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
+SUFFIXES |= {".avif", ".heic", ".heif", ".ppm", ".pgm"}
 # Pillow has more, among them EPS, which would run Ghostscript on the file.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
 

@@ -52,7 +52,8 @@ def sample_picture(size: tuple[int, int]) -> np.ndarray:
     y, x = np.meshgrid(np.linspace(-1, 1, size[0]), np.linspace(-1, 1, size[1]), indexing="ij")
     disc = (x**2 + y**2 < 0.3)[..., None]
     shade = (40 * (x + y))[..., None]
-    return np.where(disc, (170, 90, 80) - shade, (90, 130, 170) + shade).astype(np.float32)[None]
+    picture = np.where(disc, np.subtract((170, 90, 80), shade), np.add((90, 130, 170), shade))
+    return picture.astype(np.float32)[None]
 
 
 def compare(

@@ -90,7 +90,7 @@ def _jpeg_step(data: tf.Tensor, at: tf.Tensor) -> tuple:
 
     start_of_scan = marker == 0xFFDA
     return (
-        at + tf.where(filling, 1, 2 + length),
+        at + 1 + tf.where(filling, tf.zeros_like(at), 1 + length),
         block(_JPEG_EXIF),
         block(_JPEG_XMP),
         ~start_of_scan,
@@ -113,7 +113,7 @@ def _webp_step(data: tf.Tensor, at: tf.Tensor) -> tuple:
 
 def _exif_orientation(exif: tf.Tensor, default: tf.Tensor) -> tf.Tensor:
     """The orientation entry of a TIFF structure's first directory."""
-    tiff = _slice(exif, tf.where(_has(exif, 0, _JPEG_EXIF), 6, 0), _length(exif))
+    tiff = _slice(exif, tf.where(_has(exif, 0, _JPEG_EXIF), len(_JPEG_EXIF), 0), _length(exif))
     little = _has(tiff, 0, b"II")
     directory = _number(tiff, 4, 4, little)
     count = tf.minimum(_number(tiff, directory, 2, little), _length(tiff) // 12)

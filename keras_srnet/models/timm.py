@@ -38,9 +38,9 @@ def layer_changes(layer: keras.Layer, model: keras.Model) -> dict[str, Any]:
         return {"padding": "valid"}
     if isinstance(layer, keras.layers.ZeroPadding2D):
         return {"padding": layer.padding[0][1]}
-    if match := re.fullmatch(r"(conv\d_block1)_([12])_conv", layer.name):
-        if model.get_layer(f"{match[1]}_1_conv").strides == (2, 2):
-            return {"strides": 1} if match[2] == "1" else {"strides": 2, "padding": "valid"}
+    match = re.fullmatch(r"(conv\d_block1)_([12])_conv", layer.name)
+    if match and model.get_layer(f"{match[1]}_1_conv").strides == (2, 2):
+        return {"strides": 1} if match[2] == "1" else {"strides": 2, "padding": "valid"}
     return {}
 
 

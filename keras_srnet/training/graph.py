@@ -96,9 +96,9 @@ def _folded(backbone: keras.Model, freeze_all: bool) -> keras.Model:
                 frozen.extend([conv.kernel, layer.gamma])
             return _FoldedConv(conv, layer)(inputs)
         outputs = layer(*args, **kwargs)
-        if type(layer) in (keras.layers.Conv2D, keras.layers.DepthwiseConv2D):
-            if layer.activation is keras.activations.linear:
-                made_by[id(outputs)] = layer, args[0], outputs
+        is_conv = type(layer) in (keras.layers.Conv2D, keras.layers.DepthwiseConv2D)
+        if is_conv and layer.activation is keras.activations.linear:
+            made_by[id(outputs)] = layer, args[0], outputs
         return outputs
 
     folded = keras.models.clone_model(backbone, clone_function=lambda x: x, call_function=call)
