@@ -4,6 +4,7 @@ It stands outside the package because importing `keras_srnet` imports TensorFlow
 logging at once, partly from C++ that no setting silences. `SRNET_DEBUG=1` shows all of it.
 """
 
+import faulthandler
 import logging
 import os
 import sys
@@ -12,15 +13,20 @@ import sys
 def main() -> int:
     if not os.environ.get("SRNET_DEBUG"):
         _silence_libraries()
-    from keras_srnet import cli
+    try:
+        from keras_srnet import cli
 
-    return cli.main()
+        return cli.main()
+    except KeyboardInterrupt:
+        print("srnet: Interrupted.", file=sys.stderr)
+        return 130
 
 
 def _silence_libraries() -> None:
     """Drops what native code writes to standard error, and keeps Python's own."""
     sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    faulthandler.enable(sys.stderr)  # Or a native crash would say nothing.
     logging.disable(logging.ERROR)
 
 

@@ -39,6 +39,17 @@ def fused_batch_norm(
     return y, mean, unbiased * (count - 1) / count
 
 
+def depthwise_conv(x: Tensor, kernel: Tensor, dilation_rate: int = 1) -> Tensor:
+    """A size-keeping depthwise convolution of channels-last images."""
+    # On a CPU, PyTorch 2.13's bfloat16 gradient of a dilated depthwise kernel is wrong.
+    on_torch_cpu = keras.backend.backend() == "torch" and x.is_cpu
+    dtype = "float32" if on_torch_cpu and dilation_rate > 1 else x.dtype
+    y = ops.depthwise_conv(
+        ops.cast(x, dtype), ops.cast(kernel, dtype), 1, "same", "channels_last", dilation_rate
+    )
+    return ops.cast(y, x.dtype)
+
+
 def require(condition: Tensor, message: str) -> None:
     """Raises with `message` when a scalar is false, also inside a traced step.
 

@@ -63,7 +63,17 @@ def two_devices():
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    return fit(strategy)
+    return {**fit(strategy), "finite_after_overflow": overflow_on_the_second_replica(strategy)}
+
+
+def overflow_on_the_second_replica(strategy):
+    with strategy.scope():
+        model = tiny_model(dtype="mixed_float16")
+        model.compile("sgd", "mse")
+    images, masks = scene_arrays(2)
+    weights = np.float32([1e-6, 1e30]).reshape(2, 1, 1)
+    model.fit(images, masks[..., None] / 255, sample_weight=weights, shuffle=False, verbose=0)
+    return all(np.isfinite(values).all() for values in model.get_weights())
 
 
 def train():

@@ -37,6 +37,13 @@ def test_a_real_folder(red_predictor, tmp_path):
     assert Image.open(out / "a.jpg.png").mode == "L"
 
 
+def test_the_working_folder_is_not_passed_over(tmp_path, monkeypatch):
+    make(tmp_path, "a.jpg", "sub/b.jpg", "raw.NEF")
+    (tmp_path / "sub/loop").symlink_to(tmp_path)
+    monkeypatch.chdir(tmp_path / "sub")
+    assert [photo.name for photo in plan_outputs([".."], "out")] == ["a.jpg", "b.jpg"]
+
+
 def test_no_two_photos_share_a_result(tmp_path):
     make(tmp_path, "x/a.jpg", "y/a.jpg", "y/A.JPG", "y/a.png", "y/a.jpg.webp")
     plan = plan_outputs([tmp_path / "x", tmp_path / "y", tmp_path / "x/a.jpg"], tmp_path / "out")

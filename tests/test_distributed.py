@@ -63,7 +63,9 @@ def assert_matches(result, expected):
 
 def test_two_devices_match_one(one_device, tmp_path):
     run_python(distributed_jobs.__file__, "two_devices", tmp_path / "result.json")
-    assert_matches(json.loads((tmp_path / "result.json").read_text()), one_device)
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert_matches(result, one_device)
+    assert result["finite_after_overflow"]
 
 
 def test_two_workers_match_one_device_and_decode_only_their_shards(one_device, tmp_path):

@@ -147,6 +147,19 @@ def test_mixed_precision(case, mixed_precision):
     assert dtype == ("float32" if case == "head" else "bfloat16")
 
 
+def test_bfloat16_gradients_agree_with_float32():
+    x, y, steps = normal(4, 28, 28, 16), normal(4, 28, 28, 32), []
+    for policy in ("float32", "mixed_bfloat16"):
+        keras.utils.set_random_seed(0)
+        unit = layers.SRUnit(32, 2, dtype=policy)
+        model = keras.Sequential([keras.Input(x.shape[1:]), unit])
+        before = array(unit.first_depthwise)
+        model.compile(keras.optimizers.SGD(1.0), "mse")
+        model.train_on_batch(x, y)
+        steps.append((array(unit.first_depthwise) - before).ravel())
+    assert np.corrcoef(steps)[0, 1] > 0.9
+
+
 def test_errors_state_the_rule():
     with pytest.raises(ValueError, match="multiple of `2 \\* groups`"):
         layers.SRUnit(12)

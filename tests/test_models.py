@@ -88,8 +88,11 @@ def test_the_variant_travels_with_the_weights(tmp_path):
     fresh = SRNet_Lite(weights=path)
     np.testing.assert_array_equal(array(fresh(IMAGES)), array(timm_variant(IMAGES)))
     assert fresh.image_size == 128
+    other = SRNet_Lite(weights=None)
+    before = other.get_weights()
     with pytest.raises(ValueError, match=r"backbone_variant='mobilenet_v2/timm'"):
-        SRNet_Lite(weights=None).load_weights(path)
+        other.load_weights(path)
+    np.testing.assert_equal(other.get_weights(), before)
     with pytest.raises(ValueError, match="dilation_rates"):
         SRNet_Lite(weights=path, ablation="bfr")
 
@@ -122,6 +125,20 @@ def test_learns_with_plain_fit_and_records_the_size(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.image_size == 40 and isinstance(loaded.loss, losses.BalancedCrossentropy)
     assert iou(loaded.predict(images, verbose=0)[..., 0] > 0.5, masks > 0) > 0.75
+    model.fit(keras_srnet.load_dataset((images[:4], masks[:4]), 48, 4), verbose=0)
+    assert model.image_size == 48
+    with pytest.warns(UserWarning, match="Training at 40×24"):
+        model.fit(images[:4, :, :24], masks[:4, :, :24] / 255, verbose=0)
+
+
+@pytest.mark.skipif(keras.backend.backend() == "torch", reason="XLA is TensorFlow's and JAX's")
+def test_trains_under_xla_as_on_a_gpu():
+    logs = []
+    for jit in (False, True):
+        model, measures = tiny_model(), [metrics.MaxFMeasure(), metrics.MeanAbsoluteError()]
+        model.compile("sgd", losses.CrossentropyIoU(5), metrics=measures, jit_compile=jit)
+        logs.append(model.train_on_batch(IMAGES, scene_arrays(2, 64)[1] / 255, return_dict=True))
+    assert logs[1] == pytest.approx(logs[0], abs=1e-3)
 
 
 def test_mixed_precision_gives_and_saves_float32(mixed_precision, tmp_path):
@@ -140,9 +157,21 @@ def test_mixed_precision_gives_and_saves_float32(mixed_precision, tmp_path):
 def test_frozen_layers_survive_copying():
     model = tiny_model()
     model.backbone.trainable = model.get_layer("fusion1").trainable = False
+    model.get_layer("reasoning1_unit1").output_norm.trainable = False
     copy = with_policy(model, "float32")
     assert len(copy.trainable_weights) == len(model.trainable_weights)
     np.testing.assert_array_equal(array(copy(IMAGES)), array(model(IMAGES)))
+
+
+def test_an_own_backbone_keeps_its_size_lambdas_and_casts():
+    images = keras.Input((64, 64, 3))
+    x = keras.layers.Lambda(lambda x: x / 255)(keras.ops.cast(images, "float32"))
+    backbone = keras.Model(images, [keras.layers.Conv2D(4, 3, n)(x) for n in (4, 8)])
+    model = SRNet(backbone)
+    copy = with_policy(model, "mixed_float16")
+    np.testing.assert_allclose(array(copy(IMAGES)), array(model(IMAGES)), atol=0.02)
+    copy.compile("adam", "mse")
+    assert copy.image_size == 64 and isinstance(copy.optimizer, keras.optimizers.LossScaleOptimizer)
 
 
 def test_errors_name_the_choices(tmp_path):
@@ -154,7 +183,7 @@ def test_errors_name_the_choices(tmp_path):
         keras_srnet.load_model("u2net")
     with pytest.raises(FileNotFoundError, match=r"gone\.weights\.h5"):
         SRNet_Lite(weights=tmp_path / "gone.weights.h5")
-    images = keras.Input((32, 32, 3))
+    images = keras.Input((None, None, 3))
     coarse_first = keras.Model(images, [keras.layers.MaxPooling2D(n)(images) for n in (4, 2)])
     with pytest.raises(ValueError, match="fine to coarse"):
         SRNet(coarse_first)

@@ -60,7 +60,7 @@ def test_nothing_hidden_is_kept_but_the_profile(red_predictor):
     cutout = red_predictor.cutout(data)
     pixels = np.asarray(cutout)
     assert iou(pixels[..., 3] > 127, np.asarray(MASK) > 0) > 0.95
-    assert not pixels[pixels[..., 3] == 0].any()
+    assert not pixels[pixels[..., 3] < 15].any()
     assert not pixels[np.asarray(MASK.filter(ImageFilter.MaxFilter(9))) == 0].any()
     for image in (cutout, red_predictor.cutout(data, "blur"), red_predictor.overlay(data)):
         saved = encoded(image)

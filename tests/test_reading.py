@@ -1,14 +1,15 @@
 """The same picture gives the same pixels or labels, however it was saved."""
 
 import io
+import struct
 
 import numpy as np
 import pytest
-from helpers import encoded, png_claiming, scene
+from helpers import STORED, encoded, png_claiming, scene
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from PIL import Image, ImageCms, ImageFilter
+from PIL import Image, ImageCms, ImageFilter, PngImagePlugin
 
 from keras_srnet.data.decoding import ImageError
 from keras_srnet.data.masks import read_mask
@@ -49,6 +50,22 @@ def test_modes(mode, file_format):
     assert difference(encoded(image, file_format), image) < 4
 
 
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP"])
+def test_imperfect_metadata(file_format):
+    entries = struct.pack("<HHIIHHI4s", 0x0112, 3, 1, 6, 0x011A, 2, 3, b"72")  # A mistyped tag.
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    assert difference(encoded(PHOTO.transpose(STORED[6]), file_format, exif=exif)) < 5
+    assert difference(encoded(PHOTO, file_format, exif=b"Exif\0\0" + bytes(20), dpi=(72, 72))) < 5
+
+
+def test_wide_types_and_long_histories():
+    grey, history = PHOTO.convert("L"), PngImagePlugin.PngInfo()
+    history.add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)
+    assert difference(encoded(PHOTO, pnginfo=history)) == 0
+    for same in (grey.convert("I"), Image.fromarray(np.asarray(grey, "float32") / 255)):
+        assert difference(encoded(same, "TIFF"), grey) == 0
+
+
 def test_heic(tmp_path):
     pytest.importorskip("pillow_heif").from_pillow(PHOTO).save(tmp_path / "a.HEIC", quality=90)
     assert difference(tmp_path / "a.HEIC") < 4
@@ -83,7 +100,13 @@ def test_only_an_rgb_profile_is_kept():
 
 def test_arrays():
     pixels = np.asarray(PHOTO)
-    for same in (pixels, pixels.astype("float32"), pixels.astype(int), pixels * np.uint16(257)):
+    for same in (
+        pixels,
+        pixels.astype("float32"),
+        pixels.astype(int),
+        pixels.astype("uint16"),
+        pixels * np.uint16(257),
+    ):
         assert difference(same) == 0
     wrong = {
         r"floats in 0\.\.1": pixels / 255,
@@ -176,6 +199,18 @@ def test_soft_lossy_and_empty_masks():
     np.testing.assert_array_equal(np.asarray(read_mask(lossy).image) > 127, LABELS)
     assert read_mask(empty).image.getextrema() == (0, 0)
     assert not any(read_mask(data).has_several_classes() for data in (encoded(soft), lossy, empty))
+
+
+def test_masks_with_blemishes():
+    margin = MASK.convert("RGBA")
+    margin.paste((0, 0, 0, 0), (95, 0, 96, 64))
+    np.testing.assert_array_equal(read_mask(encoded(margin)).image, MASK)
+    dim = read_mask(encoded(MASK.point(lambda level: level // 2), "JPEG", quality=90))
+    assert np.asarray(dim.image)[LABELS].mean() > 245 and not dim.has_several_classes()
+    assert np.asarray(read_mask(encoded(Image.new("L", (9, 9), 3))).image).max() == 3
+    void = MASKS["0/1"].copy()
+    void.putpixel((0, 0), 255)
+    assert read_mask(encoded(void)).has_class_numbers()
 
 
 @pytest.mark.parametrize("levels", [(1, 2), (1, 255), (128, 255), ((128, 0, 0), (0, 128, 0))])

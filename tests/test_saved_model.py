@@ -83,6 +83,11 @@ def test_serves_the_predictors_masks(serve, predictor):
     deep = Image.fromarray(np.asarray(PHOTO.convert("L")) * np.uint16(257))
     files = [encoded(PHOTO, kind, turn) for kind in FORMATS for turn in range(1, 9)]
     files += [encoded(transparent.convert(mode)) for mode in ("L", "LA", "P", "RGBA")]
+    files += [
+        encoded(PHOTO.convert("1")),
+        encoded(PHOTO.quantize(16)),
+        encoded(transparent.quantize(16)),
+    ]
     files += [encoded(deep), encoded(PHOTO.convert("CMYK"), "JPEG"), encoded(transparent, "WEBP")]
     files += [encoded(PHOTO.convert("L"), "JPEG"), encoded(PHOTO, "WEBP", lossless=True)]
     files += [encoded(PHOTO.resize(size), "JPEG") for size in ((1, 1), (90, 100), (2500, 3000))]
@@ -93,7 +98,7 @@ def test_serves_the_predictors_masks(serve, predictor):
     assert_same_masks(files, masks, predictor)
     assert none == []
     plain, faded = map(pixels, cutouts)
-    hidden, solid = plain[..., 3] == 0, plain[..., 3] == 255
+    hidden, solid = plain[..., 3] < 15, plain[..., 3] == 255
     assert hidden.mean() > 0.1 and not plain[hidden].any()
     assert np.abs(plain[solid][:, :3] - np.asarray(PHOTO, float)[solid]).mean() < 6
     assert (faded[..., 3] <= np.asarray(transparent)[..., 3]).all()
@@ -111,6 +116,7 @@ def test_a_bad_request_fails_clearly_and_alone(serve):
     lossless = encoded(small, "WEBP", lossless=True)
     huge = [
         png_claiming(8000, 8000),
+        png_claiming(300_000, 1),
         png_claiming(2**32 - 1, 2**32 - 1),
         jpeg[:frame] + (9000).to_bytes(2) * 2 + jpeg[frame + 4 :],
         lossy[:26] + (9000).to_bytes(2, "little") * 2 + lossy[30:],
@@ -121,16 +127,16 @@ def test_a_bad_request_fails_clearly_and_alone(serve):
     foreign = [b"", b"text", encoded(small, "GIF"), animated]
     cut = [jpeg[:5000], encoded(PHOTO)[:5000], lossy[:100]]
     answers = serve(*(("serving_default", [file]) for file in [*huge, *foreign, *cut, jpeg]))
-    assert all("more than 52 megapixels" in answer for answer in answers[:6])
-    assert all("not a JPEG, PNG or still WebP" in answer for answer in answers[6:10])
-    assert [type(answer) for answer in answers[10:]] == [str, str, str, list]
+    assert all("more than 52 megapixels" in answer for answer in answers[:7])
+    assert all("not a JPEG, PNG or still WebP" in answer for answer in answers[7:11])
+    assert [type(answer) for answer in answers[11:]] == [str, str, str, list]
 
 
 def test_header_reading_survives_fuzzing():
     @tf.function(input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
     def read(data):
         kind = tf.minimum(headers.file_kind(data), headers.WEBP)
-        return headers.orientation(data, kind), headers.pixel_count(data, tf.maximum(kind, 1))
+        return headers.orientation(data, kind), headers.claimed_size(data, tf.maximum(kind, 1))
 
     chance = random.Random(0)
     for file_format in FORMATS:
@@ -145,7 +151,7 @@ def test_header_reading_survives_fuzzing():
                 )
                 data[at : at + len(junk)] = junk
             orientation, count = read(bytes(data))
-            assert 1 <= orientation <= 8 and count >= 0
+            assert 1 <= orientation <= 8 and min(count) >= 0
 
 
 def test_graph_tensor_signature_and_warm_up(exported, predictor):

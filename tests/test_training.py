@@ -66,7 +66,16 @@ def test_a_resume_in_mid_epoch_ends_like_an_unbroken_run(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="epochs is 3 there and 4 now"):
         go("broken", epochs=4)
     with pytest.raises(ValueError, match="dataset is '20 pairs"):
-        train(scene_arrays(19), tmp_path / "broken", tiny_model(), epochs=3, **SMALL)
+        train((DATA[0], 255 - DATA[1]), tmp_path / "broken", tiny_model(), epochs=3, **SMALL)
+
+
+def test_a_run_that_saved_nothing_does_not_bind_its_folder(tmp_path):
+    folder = RunFolder(tmp_path)
+    folder.write_config({"batch_size": 64})
+    folder.check({"batch_size": 8})
+    folder.model_path.touch()
+    with pytest.raises(ValueError, match="batch_size is 64 there and 8 now"):
+        folder.check({"batch_size": 8})
 
 
 def test_a_model_that_no_run_made_is_not_overwritten(tmp_path):
@@ -109,6 +118,20 @@ def test_the_folded_graph_computes_what_the_model_does():
     names = ("Conv1", "block_2_project", "block_3_depthwise", "block_3_project")
     kernels = [model.backbone.get_layer(name).kernel for name in names]
     assert [id(kernel) in trained for kernel in kernels] == [False, False, False, True]
+
+
+def test_a_nested_or_frozen_backbone_follows_the_recipe():
+    inner, images = tiny_model().backbone, keras.Input((None, None, 3))
+    inner.get_layer("norm0").moving_variance.assign(np.full(8, 2.0))
+    fine, coarse = inner(images)
+    model = keras_srnet.SRNet(keras.Model(images, [fine, fine, coarse, coarse]), image_size=32)
+    model.trainable = False
+    graph = training_graph(model, RECIPES["fast"], synchronize=False)
+    before = [array(weight) for weight in inner.weights]
+    graph.compile("adam", "mse")
+    graph.train_on_batch(DATA[0][:2], DATA[1][:2, ..., None] / 255)
+    for weight, old in zip(inner.weights, before, strict=True):
+        assert np.array_equal(array(weight), old) == weight.name.startswith("moving"), weight.path
 
 
 def test_the_backbone_has_its_own_rate():

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -39,6 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, ImportError, TrainingDiverged) as error:
         print(f"srnet: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("srnet: Interrupted. The same command goes on from here.", file=sys.stderr)
-        return 130
+    except Exception as error:
+        # By name, since each back end has its own type and may not be installed.
+        if not re.search("Memory|ResourceExhausted", type(error).__name__):
+            raise
+        print("srnet: Out of memory or disk. Try a smaller batch or image size.", file=sys.stderr)
+        return 1

@@ -5,21 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageFilter
 
-from keras_srnet.data.decoding import ImageError
+from keras_srnet.data.decoding import TURNS, ImageError
 from keras_srnet.data.folders import Pair
 from keras_srnet.data.masks import Mask
 from keras_srnet.data.photos import Photo
 
-# What turns stored pixels upright, by EXIF orientation.
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _UPRIGHT = "Save both upright."
 
 
@@ -74,5 +64,5 @@ def _drawn_on_stored_pixels(photo: Photo, mask: Mask) -> bool:
         return np.hypot(*np.gradient(pixels, axis=(0, 1))).sum(axis=2)
 
     in_photo = edges(photo.on_white())
-    turned = mask.image.transpose(_TURNS[photo.orientation])
+    turned = mask.image.transpose(TURNS[photo.orientation])
     return bool((in_photo * edges(turned)).sum() > 1.3 * (in_photo * edges(mask.image)).sum())

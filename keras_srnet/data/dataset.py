@@ -1,6 +1,7 @@
 """Batches for `model.fit`."""
 
 import copy
+import hashlib
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -51,6 +52,12 @@ class PairDataset(keras.utils.PyDataset):
     def names(self) -> list[str]:
         """The samples' names, unshuffled."""
         return [self._source.names[index] for index in self._indices]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when any sample does, in the whole source that this was split from."""
+        content = np.array(self._source.checksums, "<u4").tobytes()
+        return f"{len(self._source.names)} pairs, {hashlib.sha256(content).hexdigest()[:12]}"
 
     def __len__(self) -> int:
         return math.ceil(len(self._indices) / self.batch_size) - self._first_batch
@@ -157,7 +164,7 @@ def load_dataset(
     indices = np.arange(len(source.names))
     shared: dict[str, Any] = {"image_size": image_size, "batch_size": batch_size}
     random: dict[str, Any] = {"augmentation": augmentation, "shuffle": shuffle, "seed": seed}
-    if not validation_split:
+    if validation_split is None:
         return PairDataset(source, indices, workers=workers, **shared, **random)
     kept, held = split_indices(indices, validation_split, seed)
     return (
@@ -179,9 +186,11 @@ def _open_source(data: Any, image_size: int) -> Source:
     return ArraySource(*data)
 
 
-def split_indices(indices: np.ndarray, split: float | int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def split_indices(
+    indices: np.ndarray, split: float | int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     count = split if isinstance(split, int) else max(1, round(split * len(indices)))
-    if split < 0 or count >= len(indices):
+    if split <= 0 or count >= len(indices):
         raise ValueError(
             f"A validation split of {split} must leave pairs on both sides, and the dataset has "
             f"{len(indices)}. Add pairs, or hold fewer out."

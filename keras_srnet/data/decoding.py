@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from keras_srnet.files import PathLike
 
@@ -19,11 +19,23 @@ Encoded: TypeAlias = PathLike | bytes
 MAX_PIXELS = 250_000_000
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
 SUFFIXES |= {".avif", ".heic", ".heif", ".ppm", ".pgm"}
+# To Pillow, a camera's raw file is a TIFF whose picture is a thumbnail.
+_RAW_SUFFIXES = {".arw", ".cr2", ".dng", ".erf", ".nef", ".nrw", ".pef", ".sr2", ".srw", ".3fr"}
 # Pillow has more, among them EPS, which would run Ghostscript on the file.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
+# What turns stored pixels upright, by EXIF orientation.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 _limit_lock = threading.Lock()
-_limit_holders: list[int | None] = []
+_limit_holders: list[tuple[int | None, int]] = []
 
 
 class ImageError(ValueError):
@@ -54,24 +66,26 @@ def decode(source: Encoded, at_least: int | None = None) -> Decoded:
     """
     with _opened(source) as image:
         check_pixel_count(image.size, describe(source))
-        orientation = _orientation(image)
         size = image.size
         if at_least is not None:
             image.draft(None, (at_least, at_least))
         drafted = image.size != size
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+        decoded = from_pillow(image)
     if not drafted:
-        return Decoded(image, image.size, orientation)
-    return Decoded(image, (size[1], size[0]) if orientation >= 5 else size, orientation)
+        return decoded
+    return dataclasses.replace(decoded, size=size[::-1] if decoded.orientation >= 5 else size)
 
 
 def from_pillow(image: Image.Image) -> Decoded:
-    """Turns a caller's image upright, and leaves the original as it is."""
+    """Turns an image upright, and leaves the original as it is."""
     check_pixel_count(image.size, "The image")
+    image.load()  # First, since Pillow turns a TIFF itself while loading it.
     orientation = _orientation(image)
-    upright = image if orientation == 1 else ImageOps.exif_transpose(image)
-    return Decoded(upright, upright.size, orientation)
+    if orientation != 1:
+        # Not `exif_transpose`: it rewrites the EXIF data, and fails on any mistyped tag.
+        image = image.transpose(TURNS[orientation])
+        image.info = {k: v for k, v in image.info.items() if k in ("icc_profile", "transparency")}
+    return Decoded(image, image.size, orientation)
 
 
 def pixel_count(source: Encoded) -> int:
@@ -84,6 +98,8 @@ def is_image(path: Path) -> bool:
     """Whether a file is meant as an image: its suffix says so, or Pillow knows its header."""
     if path.suffix.lower() in SUFFIXES:
         return True
+    if path.suffix.lower() in _RAW_SUFFIXES:
+        return False
     try:
         with _opened(path):
             return True
@@ -105,7 +121,10 @@ def describe(source: object) -> str:
 
 
 def _orientation(image: Image.Image) -> int:
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    except Exception:  # Viewers show a photo with damaged EXIF data as it is stored.
+        return 1
     return int(orientation) if orientation in range(1, 9) else 1
 
 
@@ -114,10 +133,12 @@ def _opened(source: Encoded) -> Iterator[Image.Image]:
     name, formats = describe(source), _formats()
     if not isinstance(source, bytes) and not Path(source).is_file():
         raise FileNotFoundError(f"No such file: {name}. Check the path.")
+    if Path(name).suffix.lower() in _RAW_SUFFIXES:
+        raise ImageError(f"{name} is a camera's raw file. Develop it to JPEG or TIFF first.")
     try:
         with (
             io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file,
-            _raised_pillow_limit(),
+            _raised_pillow_limits(),
         ):
             yield Image.open(file, formats=formats)
     except ImageError:
@@ -148,15 +169,16 @@ def _formats() -> tuple[str, ...]:
 
 
 @contextlib.contextmanager
-def _raised_pillow_limit() -> Iterator[None]:
-    """Lifts Pillow's process-wide pixel limit to ours while any thread is decoding."""
+def _raised_pillow_limits() -> Iterator[None]:
+    """Lifts Pillow's process-wide limits while any thread is decoding."""
     with _limit_lock:
-        _limit_holders.append(Image.MAX_IMAGE_PIXELS)
+        _limit_holders.append((Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK))
         # Pillow warns above its limit and refuses above twice that.
         Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS
+        PngImagePlugin.MAX_TEXT_CHUNK = 2**25  # Editors leave megabytes of XMP history.
     try:
         yield
     finally:
         with _limit_lock:
             # The last one out gets the value that the first one in found.
-            Image.MAX_IMAGE_PIXELS = _limit_holders.pop()
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = _limit_holders.pop()

@@ -43,7 +43,7 @@ def list_images(folder: PathLike, skip: Path | None = None) -> list[Path]:
         here = Path(parent)
         # A link back up the tree would be walked for ever.
         closed = {skip and skip.resolve(), here.resolve(), *here.resolve().parents}
-        closed.update(above.resolve() for above in here.parents)
+        closed.update(above.resolve() for above in Path(os.path.abspath(here)).parents)
         folders[:] = [f for f in folders if _visible(f) and (here / f).resolve() not in closed]
         found += (here / f for f in files if _visible(f) and decoding.is_image(here / f))
     return sorted(found)

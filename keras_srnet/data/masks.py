@@ -13,6 +13,9 @@ from keras_srnet.data.photos import from_16_bit
 _CLASS_SHARE = 0.02
 # Levels closer than this share of the brightest are one class.
 _NOISE = 0.1
+# A mask with more levels than this is soft or lossy.
+_FEW_LEVELS = 32
+_CLASS_NUMBERS = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,33 +25,33 @@ class Mask:
     Attributes:
         image: Mode L, with 0 for the background and 255 for the subject.
         orientation: The EXIF orientation that was applied, 1 for none.
-        stored: The channel or channels that the labels were taken from.
+        stored: The L or RGB image that the labels were taken from.
+        counts: How many pixels of `stored` have each brightness.
     """
 
     image: Image.Image
     orientation: int
     stored: Image.Image
+    counts: np.ndarray
+
+    def has_class_numbers(self) -> bool:
+        """Whether it holds small numbers, such as 0, 1 and 2, or 0, 1 and 255 for "void"."""
+        return self.counts[1:].argmax() < _CLASS_NUMBERS and self.has_several_classes()
 
     def has_several_classes(self) -> bool:
-        """Whether distinct levels or colours fill flat areas. Soft edges are not flat."""
-        colours = self.stored.getcolors(4096)
-        if colours is not None and len(colours) <= 2 and self.image.getextrema()[0] == 0:
-            return False
+        """Whether more than one level or colour marks things. Soft edges do not count."""
+        colours = self.stored.getcolors(_FEW_LEVELS)
+        if colours is not None:
+            if len(colours) <= 1 + bool(self.counts[0]):
+                return False
+            if self.counts[1:].argmax() + 1 < (1 - _NOISE) * np.flatnonzero(self.counts)[-1]:
+                return True
         step = max(1, max(self.stored.size) // 1024)
         values = np.atleast_3d(np.asarray(self.stored))[::step, ::step].astype(np.int32)
-        codes = values @ (256 ** np.arange(values.shape[2]))
-        centre = codes[2:-2, 2:-2]
-        flat = centre > 0
-        for neighbour in (codes[:-4, 2:-2], codes[4:, 2:-2], codes[2:-2, :-4], codes[2:-2, 4:]):
-            flat &= neighbour == centre
-        levels, counts = np.unique(centre[flat], return_counts=True)
-        levels = levels[counts >= _CLASS_SHARE * np.count_nonzero(codes)]
-        channels = (levels[:, None] >> (8 * np.arange(values.shape[2]))) & 255
-        noise = _NOISE * values.max()
-        if colours is None or len(colours) > 32:
-            # A soft or lossy mask has flat areas a few levels off black.
-            channels = channels[channels.max(axis=1) > noise]
-        return len(channels) > 1 and bool(np.ptp(channels, axis=0).max() > noise)
+        levels, noise = _flat_levels(values), _NOISE * values.max()
+        if colours is None:  # A soft or lossy mask has flat areas a few levels off black.
+            levels = levels[levels.max(axis=1) > noise]
+        return len(levels) > 1 and bool(np.ptp(levels, axis=0).max() > noise)
 
 
 def read_mask(source: Encoded) -> Mask:
@@ -63,12 +66,10 @@ def read_mask(source: Encoded) -> Mask:
     if stored.mode == "RGB":
         red, green, blue = stored.split()
         grey = ImageChops.lighter(ImageChops.lighter(red, green), blue)
-    counts = np.array(grey.histogram()[1:])
-    peak = int(np.flatnonzero(counts)[-1]) + 1 if counts.any() else 255
-    # A soft mask that merely never reaches white has few pixels at its peak.
-    if peak < 255 and counts[peak - 1] == counts.max():
-        grey = grey.point([min(255, round(level * 255 / peak)) for level in range(256)])
-    return Mask(grey, decoded.orientation, stored)
+    counts = np.array(grey.histogram())
+    if (subject := _subject_level(counts)) < 255:
+        grey = grey.point([min(255, round(level * 255 / subject)) for level in range(256)])
+    return Mask(grey, decoded.orientation, stored, counts)
 
 
 def read_map(source: Encoded) -> Image.Image:
@@ -94,6 +95,29 @@ def checked_labels(array: np.ndarray, name: str) -> np.ndarray:
     )
 
 
+def _subject_level(counts: np.ndarray) -> int:
+    """The brightness that stands for a label of 1, from a histogram."""
+    peak = int(np.flatnonzero(counts)[-1])
+    if peak == 0 or (not counts[0] and 1 < peak < 128):  # Black, or nearly.
+        return 255
+    dimmest = int(_NOISE * peak) + 1
+    commonest = dimmest + int(counts[dimmest:].argmax())
+    # Resampling and JPEG overshoot a plateau. A soft mask has none near its peak.
+    return commonest if 0.6 * peak <= commonest < (1 - _NOISE) * 255 else 255
+
+
+def _flat_levels(values: np.ndarray) -> np.ndarray:
+    """The colours `(n, channels)`, other than black, that fill sizeable flat areas."""
+    shifts = 8 * np.arange(values.shape[2])
+    codes = values @ (1 << shifts)
+    centre = codes[2:-2, 2:-2]
+    flat = centre > 0
+    for neighbour in (codes[:-4, 2:-2], codes[4:, 2:-2], codes[2:-2, :-4], codes[2:-2, 4:]):
+        flat &= neighbour == centre
+    levels, counts = np.unique(centre[flat], return_counts=True)
+    return (levels[counts >= _CLASS_SHARE * np.count_nonzero(codes), None] >> shifts) & 255
+
+
 def _label_channels(image: Image.Image, name: str) -> Image.Image:
     """The L or RGB image that holds the labels."""
     if image.mode == "F" or image.mode.startswith("I"):
@@ -105,8 +129,11 @@ def _label_channels(image: Image.Image, name: str) -> Image.Image:
         deep = values.max() > 255
         return Image.fromarray(from_16_bit(values) if deep else values.astype(np.uint8))
     if image.has_transparency_data:
-        alpha = image.convert("RGBA").getchannel("A")
-        if any(alpha.histogram()[:128]):
+        grey, alpha = image.convert("RGBA").convert("LA").split()
+        clear = sum(alpha.histogram()[:128]) / (image.width * image.height)
+        if 0 < clear < 0.25 and _is_black_and_white(grey.histogram(alpha)):
+            return ImageChops.multiply(grey, alpha)  # A plain mask with a transparent margin.
+        if clear:
             return alpha
     if image.mode in ("1", "L", "LA"):
         return image.convert("L")
@@ -114,6 +141,11 @@ def _label_channels(image: Image.Image, name: str) -> Image.Image:
     if image.mode == "P" and _is_colour_map(image):
         return Image.fromarray(np.asarray(image))
     return colours
+
+
+def _is_black_and_white(counts: list[int]) -> bool:
+    black, white = sum(counts[:8]), sum(counts[-8:])
+    return min(black, white) > 0 and black + white > 0.9 * sum(counts)
 
 
 def _is_colour_map(image: Image.Image) -> bool:

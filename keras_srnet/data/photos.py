@@ -70,7 +70,7 @@ def checked_pixels(array: np.ndarray, name: str = "The image") -> np.ndarray:
         return array
     if array.dtype == bool:
         return array.astype(np.uint8) * 255
-    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
+    if array.dtype.kind == "u" and array.dtype.itemsize == 2 and array.max() > 255:
         return from_16_bit(array)
     if array.dtype.kind not in "iuf":
         raise ImageError(f"{name} must hold numbers in 0..255. Received dtype {array.dtype}.")
@@ -98,7 +98,8 @@ def _to_rgb(decoded: Decoded, name: str) -> Photo:
     if image.mode.startswith("I"):
         image = _from_deep_grey(image, name)
     elif image.mode == "F":
-        image = Image.fromarray(checked_pixels(np.asarray(image), name))
+        values = np.asarray(image)  # Float files are in 0..1, and Pillow's own in 0..255.
+        image = Image.fromarray(checked_pixels(values * (255 if values.max() <= 1 else 1), name))
     elif image.mode == "CMYK" and profile and space == b"CMYK":
         image = _from_profile(image, profile, name)
     mode = "RGBA" if image.has_transparency_data else "RGB"
@@ -111,7 +112,8 @@ def _from_deep_grey(image: Image.Image, name: str) -> Image.Image:
     values = np.asarray(image)
     if values.min() < 0 or values.max() > 65535:
         raise ImageError(f"{name} has 32-bit values of unknown range. Save it in 8 or 16 bits.")
-    grey = Image.fromarray(from_16_bit(values))
+    widened = image.mode == "I" and values.max() <= 255
+    grey = Image.fromarray(values.astype(np.uint8) if widened else from_16_bit(values))
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]))
     return grey

@@ -2,6 +2,7 @@
 
 import io
 import threading
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -26,6 +27,7 @@ class Source(Protocol):
     """Named samples: each an RGB photo, and a mask in mode L of the same size."""
 
     names: list[str]
+    checksums: list[int]  # Of each sample's content.
 
     def read(self, index: int) -> Sample: ...
 
@@ -40,6 +42,7 @@ class FileSource:
     def __init__(self, dataset: folders.Folders, image_size: int) -> None:
         self.pairs, problems = folders.find_pairs(dataset)
         self.names = [pair.name for pair in self.pairs]
+        self.checksums = [0] * len(self.pairs)
         self._image_size = image_size
         self._cache: dict[int, tuple[bytes, bytes]] = {}
         self._cache_bytes = 0
@@ -72,6 +75,7 @@ class FileSource:
         photo = attempt(read_photo, pair.image, self._image_size)
         mask = attempt(read_mask, pair.mask)
         if not problems:
+            self.checksums[index] = zlib.crc32(pair.image.read_bytes() + pair.mask.read_bytes())
             attempt(checks.check_size, pair, photo, mask)
             attempt(checks.check_labels, pair, photo, mask)
         if not problems and (files := self._downsized((photo.on_white(), mask.image))):
@@ -105,10 +109,11 @@ class ArraySource:
             )
         self._images, self._masks = images, masks
         self.names = [str(index) for index in range(len(images))]
-        problems = []
+        self.checksums, problems = [], []
         for index in range(len(images)):
             try:
-                self.read(index)
+                photo, mask = self.read(index)
+                self.checksums.append(zlib.crc32(photo.tobytes() + mask.tobytes()))
             except ImageError as error:
                 problems.append(str(error))
         if problems:

@@ -42,6 +42,9 @@ def write_report(results: Sequence[Result], folder: PathLike) -> None:
     ):
         csv.writer(file).writerows([header, *([_csv_text(cell) for cell in row] for row in rows)])
 
+    for stale in folder.glob("examples-*.png"):
+        if re.fullmatch(r"examples-\d+", stale.stem):
+            stale.unlink()
     lines = [[*header, "best and worst"], ["---"] * (len(header) + 1)]
     for number, (row, result) in enumerate(zip(rows, results, strict=True), 1):
         sheet = f"examples-{number}.png"

@@ -97,6 +97,8 @@ def _maps_and_masks(job: Result) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     def read(pair: Pair) -> tuple[np.ndarray, np.ndarray] | str:
         try:
             mask = read_mask(pair.mask)
+            if mask.has_class_numbers():  # Graded masks, such as PASCAL-S's, are fine.
+                return f"{pair.mask} holds class numbers. Make the subject white, the rest black."
             return np.asarray(job.maps(pair, mask)), np.asarray(mask.image)
         except ImageError as error:
             return str(error)

@@ -30,8 +30,8 @@ def file_kind(data: tf.Tensor) -> tf.Tensor:
     return tf.argmax(tf.cast(tf.stack(matches), tf.int32), output_type=tf.int32)
 
 
-def pixel_count(data: tf.Tensor, kind: tf.Tensor) -> tf.Tensor:
-    """What the header claims, as float64, since two 32-bit sides overflow an integer."""
+def claimed_size(data: tf.Tensor, kind: tf.Tensor) -> tf.Tensor:
+    """The two sides that the header claims, in no fixed order, as float64 to multiply safely."""
 
     def jpeg() -> tf.Tensor:
         return tf.image.extract_jpeg_shape(data, tf.int64)[:2]
@@ -47,11 +47,21 @@ def pixel_count(data: tf.Tensor, kind: tf.Tensor) -> tf.Tensor:
         simple = tf.where(_has(data, 15, b"L"), lossless, lossy)
         return tf.where(_has(data, 15, b"X"), extended, simple)
 
-    return tf.reduce_prod(tf.cast(tf.switch_case(kind, [jpeg, png, webp]), tf.float64))
+    return tf.cast(tf.switch_case(kind, [jpeg, png, webp]), tf.float64)
 
 
 def is_animated_webp(data: tf.Tensor) -> tf.Tensor:
     return _has(data, 8, b"WEBPVP8X") & (_number(data, 20, 1) // 2 % 2 == 1)
+
+
+def png_has_alpha(data: tf.Tensor) -> tf.Tensor:
+    """Whether a PNG has an alpha channel, or a tRNS chunk before its pixels."""
+
+    def step(data: tf.Tensor, at: tf.Tensor) -> tuple:
+        name = _block(data, at + 4, tf.constant(4, tf.int64), _has(data, at + 4, b"tRNS"))
+        return at + 12 + _number(data, at, 4), name, name, ~_has(data, at + 4, b"IDAT")
+
+    return (_number(data, 25, 1) >= 4) | (_walk(data, 8, step)[0] != "")
 
 
 def orientation(data: tf.Tensor, kind: tf.Tensor) -> tf.Tensor:
@@ -65,7 +75,7 @@ def orientation(data: tf.Tensor, kind: tf.Tensor) -> tf.Tensor:
 
 
 def _walk(data: tf.Tensor, start: int, step: _Step) -> tuple[tf.Tensor, tf.Tensor]:
-    """The first EXIF and the first XMP block among a file's segments."""
+    """The first of each of the two blocks that `step` looks for among a file's segments."""
 
     def body(at: tf.Tensor, exif: tf.Tensor, xmp: tf.Tensor, _: tf.Tensor) -> tuple:
         at, new_exif, new_xmp, more = step(data, at)

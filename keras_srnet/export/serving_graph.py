@@ -1,5 +1,6 @@
 """The SavedModel's signatures: `Predictor`'s steps, in TensorFlow operations."""
 
+import math
 from collections.abc import Callable
 
 import keras
@@ -9,6 +10,7 @@ from keras_srnet.export import headers
 from keras_srnet.inference.matting import ALPHA_FLOOR
 
 MAX_PIXELS = 52_000_000  # Just above the 8192×6144 of a "50 megapixel" camera.
+MAX_SIDE = 32_768  # Resizing holds `image_size` float rows of the full width.
 
 
 def save(model: keras.Model, size: tuple[int, int], path: str) -> None:
@@ -62,12 +64,19 @@ def read_photo(data: tf.Tensor) -> tf.Tensor:
     known = (kind != headers.UNKNOWN) & ~headers.is_animated_webp(data)
     with _requiring(known, "The image is not a JPEG, PNG or still WebP file."):
         kind = tf.identity(kind)
-    small = headers.pixel_count(data, kind) <= MAX_PIXELS
-    with _requiring(small, f"The image has more than {MAX_PIXELS // 10**6} megapixels."):
+    sides = headers.claimed_size(data, kind)
+    small = (tf.reduce_prod(sides) <= MAX_PIXELS) & (tf.reduce_max(sides) <= MAX_SIDE)
+    limit = f"{MAX_PIXELS // 10**6} megapixels, or {MAX_SIDE} pixels a side"
+    with _requiring(small, f"The image has more than {limit}."):
         kind = tf.identity(kind)
     decoders = [
         lambda: tf.io.decode_jpeg(data, 3, dct_method="INTEGER_ACCURATE"),
-        lambda: tf.io.decode_png(data, 4),
+        # The alpha that TensorFlow adds to a PNG of under 8 bits is not opaque.
+        lambda: tf.cond(
+            headers.png_has_alpha(data),
+            lambda: tf.io.decode_png(data, 4),
+            lambda: tf.io.decode_png(data, 3),
+        ),
         lambda: tf.io.decode_webp(data)[0],  # It cannot change the number of channels.
     ]
     pixels = tf.ensure_shape(tf.switch_case(kind, decoders), (None, None, None))
@@ -102,7 +111,8 @@ def _cutout_png(photo: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
             lambda: alpha * 255,
         )
     )
-    return _png(tf.concat([photo[..., :3] * tf.cast(alpha > 0, tf.uint8), alpha], axis=2))
+    visible = tf.cast(alpha >= math.ceil(255 * ALPHA_FLOOR), tf.uint8)
+    return _png(tf.concat([photo[..., :3], alpha], axis=2) * visible)
 
 
 def _bytes(levels: tf.Tensor) -> tf.Tensor:

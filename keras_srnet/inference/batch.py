@@ -105,9 +105,9 @@ def predict_files(
         if _identity(output) in protected:
             error = f"{photo}: its result would replace the input {output}. Choose another folder."
             return Outcome(photo, output, error=error)
-        if output.exists() and photo.exists() and not overwrite:
-            return Outcome(photo, output, skipped=True)
         try:
+            if output.exists() and photo.exists() and not overwrite:
+                return Outcome(photo, output, skipped=True)
             huge = decoding.pixel_count(photo) > _HUGE_PIXELS
             with one_huge if huge else contextlib.nullcontext():
                 result = render(photo)

@@ -57,7 +57,9 @@ def cut_out(photo: Photo, saliency: Image.Image, refine: bool = True) -> Image.I
         rows, columns = np.nonzero(zone == _EDGE)
         local = filters.sample(grid, (rows + top + 0.5) / height, (columns + 0.5) / width)
         pixels[rows, columns] = _unmix(pixels[rows, columns], local, refine)
-        pixels.view(np.uint32)[..., 0] *= (zone != _BACKGROUND) & (pixels[..., 3] > 0)
+        pixels.view(np.uint32)[..., 0] *= (zone != _BACKGROUND) & (
+            pixels[..., 3] >= 255 * ALPHA_FLOOR
+        )
         result.paste(Image.fromarray(pixels), (0, top))
     return result
 

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_srnet.backend import Shape, Tensor
+from keras_srnet.backend import Shape, Tensor, depthwise_conv
 from keras_srnet.layers.batch_norm import FusedBatchNormalization
 from keras_srnet.layers.channel_shuffle import shuffle_channels
 
@@ -79,10 +79,8 @@ class SRUnit(keras.layers.Layer):
         layout = {"padding": "same", "data_format": "channels_last"}
         first = ops.conv(inputs, self._dense(self.reduce_kernel), **layout)
         first = ops.relu(self.reduce_norm(first, training=training))
-        first = ops.depthwise_conv(
-            first, self.first_depthwise, dilation_rate=self.dilation_rate, **layout
-        )
-        second = ops.depthwise_conv(inputs, self.second_depthwise, **layout)
+        first = depthwise_conv(first, self.first_depthwise, self.dilation_rate)
+        second = depthwise_conv(inputs, self.second_depthwise)
 
         half, keep = self.filters // 2, [(0, 0)] * 3
         blocks = [

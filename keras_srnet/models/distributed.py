@@ -1,9 +1,10 @@
 """What `fit` needs to be right under `tf.distribute`. Only the TensorFlow back end gets here.
 
-Stock Keras 3 has four faults there:
+Stock Keras 3 has these faults there:
 
 - It splits a `PyDataset` after every worker has decoded all of it (`shard_dataset`).
-- It weighs replicas equally when a short batch gives them unequal parts (`replica_step`).
+- It weighs replicas equally when a short batch gives them unequal parts, and misses a
+  float16 overflow on any but the first (`replica_step`).
 - With several workers, it builds the model from a reduction that fails (`local_batch`),
 - and it reduces scalar logs over an axis that they lack (`with_vector_logs`).
 """
@@ -20,7 +21,7 @@ from keras_srnet.data import PairDataset
 
 def shard_dataset(dataset: PairDataset, strategy: tf.distribute.Strategy) -> Any:
     """An endless stream of epochs, in which each worker decodes only its replicas' parts."""
-    first_epoch, side = dataset.epoch, dataset.image_size
+    side = dataset.image_size
     signature = (
         tf.TensorSpec((None, side, side, 3)),
         tf.TensorSpec((None, side, side, 1)),
@@ -33,7 +34,7 @@ def shard_dataset(dataset: PairDataset, strategy: tf.distribute.Strategy) -> Any
         mine = range(context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local)
 
         def parts() -> Iterator[tuple]:
-            for epoch in itertools.count(first_epoch):
+            for epoch in itertools.count(dataset.epoch):
                 yield from dataset.shards(epoch, mine, replicas)
 
         return tf.data.Dataset.from_generator(parts, output_signature=signature).prefetch(local)
@@ -57,6 +58,10 @@ def replica_step(model: keras.Model, data: Any, training: bool) -> dict[str, Any
         scaled = model.optimizer.scale_loss(loss * share) if training else None
     if training:
         gradients = tape.gradient(scaled, model.trainable_weights)
+        if isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer):
+            # It skips a step by the first replica's gradients alone, so all must overflow or none.
+            finite = tf.cast(model.optimizer.check_finite(gradients), tf.float32)
+            gradients[0] += tf.where(context.all_reduce("MEAN", finite) < 1, float("nan"), 0.0)
         model.optimizer.apply(gradients, model.trainable_weights)
     tracker = next(metric for metric in model.metrics if metric.name == "loss")
     tracker.update_state(loss * replicas, sample_weight=count)

@@ -6,6 +6,7 @@ import json
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO
 
 import h5py
 import keras
@@ -52,10 +53,10 @@ def load_keras_file(path: PathLike) -> keras.Model:
 def read_keras_weights(path: PathLike) -> StoredWeights:
     """Opens a `.weights.h5` or `.keras` file that an SRNet saved."""
     with _reading(path, "an SRNet's weights file"), contextlib.ExitStack() as stack:
-        source = path
+        source: PathLike | IO[bytes] = path
         if Path(path).suffix == ".keras":
             archive = stack.enter_context(zipfile.ZipFile(path))
-            source = stack.enter_context(archive.open("model.weights.h5"))  # type: ignore[arg-type]
+            source = stack.enter_context(archive.open("model.weights.h5"))
         weights = stack.enter_context(h5py.File(source, "r"))
         record = json.loads(weights["vars"][RECORD_KEY][()].tobytes())
     return StoredWeights(record, lambda model: model.load_weights(path))

@@ -12,7 +12,10 @@ def with_policy(model: keras.Model, dtype: str) -> Any:
     """An uncompiled copy of a Functional model, with its weights, under the policy `dtype`."""
     serialized = retyped(keras.saving.serialize_keras_object(model), dtype)
     serialized.pop("compile_config", None)
-    copy = keras.saving.deserialize_keras_object(serialized)
+    # The model is in memory already, so its own classes and lambdas are trusted.
+    classes = {type(layer).__name__: type(layer) for layer in model._flatten_layers()}
+    own = {name: kind for name, kind in classes.items() if not kind.__module__.startswith("keras.")}
+    copy = keras.saving.deserialize_keras_object(serialized, own, safe_mode=False)
     # By layer, since the order of a model's weights depends on which of them are frozen.
     for source, target in zip(model._flatten_layers(), copy._flatten_layers(), strict=True):
         if not isinstance(source, keras.Model):
@@ -29,7 +32,8 @@ def retyped(serialized: dict[str, Any], dtype: str) -> dict[str, Any]:
         config["layers"] = [retyped(layer, dtype) for layer in config["layers"]]
     if "backbone" in config:
         config["backbone"] = retyped(config["backbone"], dtype)
-    if "dtype" in config and kind != "InputLayer":
+    # The dtype of an input or of an operation such as a cast is no policy.
+    if "dtype" in config and ("trainable" in config or "backbone" in config):
         config["dtype"] = "float32" if kind in _FLOAT32_LAYERS else dtype
     if "synchronized" in config:
         config["synchronized"] = False

@@ -1,7 +1,6 @@
 """What SRNet adds to `keras.Model`'s training."""
 
 import inspect
-import itertools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -19,26 +18,21 @@ class SaliencyModel(keras.Model):
     """A Functional model that knows the size it works at, and trains under `tf.distribute`."""
 
     image_size: int = 320
+    _size_is_known = False
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         """As `keras.Model.fit`. A `load_dataset` result is sharded over any replicas."""
         given = _by_name(keras.Model.fit, args, kwargs)
         dataset = given.get("x")
         self._shard(given, "validation_data", "validation_steps")
-        if not isinstance(dataset, PairDataset):
-            return super().fit(**given)
-        # The dataset has its own order for each epoch, which is the same on any devices.
-        given["shuffle"] = False
-        first = dataset.epoch = given.get("initial_epoch") or dataset.epoch
-        self._shard(given, "x", "steps_per_epoch")
-        # Keras ends a dataset's epoch at other times too, so the count is kept here.
-        epochs = itertools.count(first)
-        counter = keras.callbacks.LambdaCallback(
-            on_epoch_begin=lambda *_: setattr(dataset, "epoch", next(epochs)),
-            on_train_end=lambda _: setattr(dataset, "epoch", next(epochs)),
-        )
-        if not isinstance(given.get("callbacks"), keras.callbacks.CallbackList):
-            given["callbacks"] = [counter, *keras.tree.flatten(given.get("callbacks") or [])]
+        if isinstance(dataset, PairDataset):
+            given["shuffle"] = False  # It has its own order, which is the same on any devices.
+            self._shard(given, "x", "steps_per_epoch")
+            if not isinstance(given.get("callbacks"), keras.callbacks.CallbackList):
+                counter = _EpochCounter(dataset, given.get("initial_epoch", 0))
+                given["callbacks"] = [counter, *keras.tree.flatten(given.get("callbacks") or [])]
+        # A step that has been traced at two sizes no longer knows either.
+        self._size_is_known = self._record_size(*_data_size(dataset))
         return super().fit(**given)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
@@ -65,21 +59,28 @@ class SaliencyModel(keras.Model):
         sample_weight: Tensor = None,
         training: bool = True,
     ) -> Tensor:
-        if training and x is not None:
-            self._record_size(*keras.tree.flatten(x)[0].shape[1:3])
+        if training and x is not None and not self._size_is_known:
+            height, width = keras.tree.flatten(x)[0].shape[1:3]
+            if not self._record_size(height, width):
+                self._warn_of_size("varying sizes")
         return super().compute_loss(x, y, y_pred, sample_weight, training)
 
-    def _record_size(self, height: Any, width: Any) -> None:
+    def _record_size(self, height: Any, width: Any) -> bool:
+        """Records a square training size or warns of an oblong one, if the size is known."""
         if height is None or width is None:
-            return
+            return False
         if height == width:
             self.image_size = int(height)
         else:
-            warnings.warn(
-                f"Training at {height}×{width}, but photos are resized to `model.image_size`, "
-                f"{self.image_size}×{self.image_size}, for prediction. Set it to a similar scale.",
-                stacklevel=2,
-            )
+            self._warn_of_size(f"{height}×{width}")
+        return True
+
+    def _warn_of_size(self, size: str) -> None:
+        warnings.warn(
+            f"Training at {size}, but photos are resized to `model.image_size`, "
+            f"{self.image_size}×{self.image_size}, for prediction. Set it to a similar scale.",
+            stacklevel=3,
+        )
 
     def _has_replicas(self) -> bool:
         on_tensorflow = keras.backend.backend() == "tensorflow"
@@ -89,6 +90,8 @@ class SaliencyModel(keras.Model):
         """Swaps a dataset among a call's arguments for its shards, if there are replicas."""
         dataset = given.get(data)
         if isinstance(dataset, PairDataset) and self._has_replicas():
+            if self.steps_per_execution != 1:
+                raise ValueError("On several replicas, compile with `steps_per_execution=1`.")
             given[data] = distributed.shard_dataset(dataset, self.distribute_strategy)
             given[steps] = given.get(steps) or len(dataset)
 
@@ -103,6 +106,30 @@ class SaliencyModel(keras.Model):
         if self._has_replicas():
             step_function = distributed.with_vector_logs(step_function, self.distribute_strategy)
         return super()._make_function(step_function, *args, **kwargs)
+
+
+class _EpochCounter(keras.callbacks.Callback):
+    """Keeps a dataset's epoch in step with `fit`. Keras also ends epochs that it only peeks at."""
+
+    def __init__(self, dataset: PairDataset, initial_epoch: int) -> None:
+        super().__init__()
+        self._dataset = dataset
+        self._offset = 0 if initial_epoch else dataset.epoch  # A second `fit` goes on.
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._dataset.epoch = self._offset + epoch
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._dataset.epoch = self._offset + epoch + 1
+
+
+def _data_size(data: Any) -> tuple[Any, Any]:
+    """The height and width of what `fit` was given, where that shows without reading it."""
+    if isinstance(data, PairDataset):
+        return data.image_size, data.image_size
+    images = keras.tree.flatten(data.element_spec)[0] if hasattr(data, "element_spec") else data
+    shape = getattr(images, "shape", None) or ()
+    return (shape[1], shape[2]) if len(shape) == 4 else (None, None)
 
 
 def _by_name(method: Callable, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The SRNet model: any backbone, top-down fusion, saliency reasoning and a head."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_srnet.backend import Tensor
 from keras_srnet.layers import (
     FusedBatchNormalization,
     GlobalContext,
@@ -17,7 +16,7 @@ from keras_srnet.layers import (
 )
 from keras_srnet.layers.lateral_fusion import linear_conv
 from keras_srnet.models.precision import retyped
-from keras_srnet.models.saliency_model import SaliencyModel
+from keras_srnet.models.saliency_model import SaliencyModel, working_size
 
 # The entry of a weights file that says what its weights were trained in.
 RECORD_KEY = "srnet_record"
@@ -42,8 +41,8 @@ class SRNet(SaliencyModel):
         groups: Of the units' 1×1 convolutions.
         fusion: If false, only the coarsest map is used.
         global_context: Whether a `GlobalContext` layer follows the coarsest map.
-        image_size: The side that photos are resized to for this model. Training at another
-            fixed, square size records that size here.
+        image_size: The side that photos are resized to for this model. Defaults to that of
+            a fixed, square input, else 320. Training at another square size records it here.
         backbone_variant: A label for what the backbone computes beyond its weights' shapes.
             Weights saved under one label are refused under another.
         dtype: The policy of the layers after the backbone.
@@ -69,7 +68,7 @@ class SRNet(SaliencyModel):
         groups: int = 4,
         fusion: bool = True,
         global_context: bool = False,
-        image_size: int = 320,
+        image_size: int | None = None,
         backbone_variant: str | None = None,
         dtype: Any = None,
         name: str = "srnet",
@@ -77,7 +76,8 @@ class SRNet(SaliencyModel):
     ) -> None:
         images = keras.Input(backbone.inputs[0].shape[1:], name="images")
         maps = keras.tree.flatten(backbone(images))
-        _check_pyramid(maps)
+        if backbone_variant is None:  # The builders' own backbones need no check.
+            _check_pyramid(backbone)
         if lateral_filters is None:
             lateral_filters = ([64] * len(maps) + [128, 256, 256, 256])[-len(maps) :]
         if fusion_filters is None:
@@ -108,8 +108,10 @@ class SRNet(SaliencyModel):
                 x = SRUnit(filters, rate, groups, dtype=dtype, name=unit_name)(x)
         saliency = SaliencyHead(name="saliency")([x, images])
 
-        super().__init__(inputs=images, outputs=saliency, name=name, trainable=trainable)
-        self.image_size = image_size
+        super().__init__(
+            inputs=images, outputs=saliency, name=name, trainable=trainable, dtype=dtype
+        )
+        self.image_size = image_size or max(working_size(self))
         self._backbone_name = backbone.name
         # As text, because Keras wraps the lists and dicts that are set on a layer.
         self._architecture = json.dumps(
@@ -145,7 +147,7 @@ class SRNet(SaliencyModel):
             "image_size": self.image_size,
             "dtype": "float32",
             "name": self.name,
-            "frozen_layers": [layer.name for layer in self.layers if not layer.trainable],
+            "frozen_layers": [path for path, layer in self._decoder() if not layer.trainable],
         }
 
     @classmethod
@@ -154,10 +156,19 @@ class SRNet(SaliencyModel):
         frozen = config.pop("frozen_layers")
         backbone = keras.saving.deserialize_keras_object(config.pop("backbone"), custom_objects)
         model = cls(backbone, **config)
-        for layer in model.layers:
-            if layer.name in frozen and layer is not backbone:
-                layer.trainable = False
+        for path, layer in model._decoder():
+            layer.trainable = path not in frozen
         return model
+
+    def load_weights(self, *args: Any, **kwargs: Any) -> None:
+        """As `keras.Model.load_weights`, but weights that are refused change nothing."""
+        before, size = self.get_weights(), self.image_size
+        try:
+            super().load_weights(*args, **kwargs)
+        except ValueError:
+            self.set_weights(before)
+            self.image_size = size
+            raise
 
     def save_own_variables(self, store: Any) -> None:
         record = json.dumps({**self.architecture, "image_size": self.image_size})
@@ -176,13 +187,22 @@ class SRNet(SaliencyModel):
             if record[key] != value:
                 raise ValueError(
                     f"These weights are for {key}={record[key]!r}, but the model has "
-                    f"{key}={value!r}. Pass their path as `weights` to the builder that made "
-                    "them, with the same options."
+                    f"{key}={value!r}. Give them to a builder with the options that made them, "
+                    'or start from `weights="imagenet"`.'
                 )
 
+    def _decoder(self) -> Iterator[tuple[str, keras.Layer]]:
+        """The layers after the backbone, each before its own sub-layers, with their paths."""
+        for layer in self.layers:
+            if layer is not self.backbone:
+                yield layer.name, layer
+                for inner in layer._flatten_layers(include_self=False):
+                    yield f"{layer.name}/{inner.name}", inner
 
-def _check_pyramid(maps: list[Tensor]) -> None:
-    shapes = [tuple(feature_map.shape) for feature_map in maps]
+
+def _check_pyramid(backbone: keras.Model) -> None:
+    probe = keras.KerasTensor((1, *(size or 256 for size in backbone.inputs[0].shape[1:])))
+    shapes = [x.shape for x in keras.tree.flatten(backbone.compute_output_spec(probe))]
     heights = [shape[1] for shape in shapes if len(shape) == 4 and shape[1] is not None]
     if any(len(shape) != 4 for shape in shapes) or heights != sorted(heights, reverse=True):
         raise ValueError(

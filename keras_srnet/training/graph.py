@@ -51,13 +51,15 @@ class _FoldedConv(keras.layers.Layer):
 def training_graph(model: SRNet, recipe: Recipe, synchronize: bool) -> SaliencyModel:
     """A model that shares `model`'s variables and trains those that the recipe says.
 
-    Only variables are frozen, never layers, so `model` is saved with everything trainable.
+    The recipe alone decides that. It freezes variables, never layers, so `model` is saved with
+    everything trainable.
 
     Args:
         model: The model to train.
         recipe: Its `backbone` and `weight_decay` apply here.
         synchronize: Whether batch norm takes its statistics over all replicas.
     """
+    model.trainable = True
     backbone = model.backbone
     # Freezing is for pretrained features. It would leave a random backbone useless.
     if recipe.backbone == "frozen" or (recipe.backbone == "upper" and not _untrained(backbone)):
@@ -83,10 +85,16 @@ def _untrained(backbone: keras.Model) -> bool:
 def _folded(backbone: keras.Model, freeze_all: bool) -> keras.Model:
     frozen = list(backbone.weights) if freeze_all else []
     if len(backbone.outputs) > _TRAINED_LEVELS:
-        frozen += keras.Model(backbone.input, backbone.outputs[-_TRAINED_LEVELS - 1]).weights
+        lower = keras.Model(backbone.input, backbone.outputs[-_TRAINED_LEVELS - 1]).layers
+        # A nested model may hold the upper levels too.
+        frozen += [
+            w for layer in lower if not isinstance(layer, keras.Model) for w in layer.weights
+        ]
     made_by: dict[int, tuple[keras.Layer, Tensor, Tensor]] = {}
 
     def call(layer: keras.Layer, *args: Tensor, **kwargs: Any) -> Tensor:
+        if isinstance(layer, keras.Model):
+            return layer(*args, **{**kwargs, "training": False})
         if isinstance(layer, keras.layers.BatchNormalization):
             if id(args[0]) not in made_by or not (layer.scale and layer.center):
                 return layer(*args, **{**kwargs, "training": False})

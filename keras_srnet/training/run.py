@@ -1,8 +1,6 @@
 """A training run that resumes by itself."""
 
 import dataclasses
-import hashlib
-import json
 import math
 import os
 import time
@@ -18,6 +16,7 @@ from keras_srnet.data import PairDataset, load_dataset
 from keras_srnet.files import PathLike
 from keras_srnet.models import builders, zoo
 from keras_srnet.models.precision import with_policy
+from keras_srnet.models.saliency_model import working_size
 from keras_srnet.models.srnet import SRNet
 from keras_srnet.threads import core_count
 from keras_srnet.training import hardware
@@ -78,7 +77,7 @@ def train(
     devices = hardware.find_devices()  # A cluster must form before TensorFlow runs anything.
     keras.utils.set_random_seed(recipe.seed)
     start = _start_model(model, backbone_weights)
-    image_size = recipe.image_size or start.image_size
+    image_size = max(working_size(start, recipe.image_size))
     recipe = dataclasses.replace(recipe, image_size=image_size)
 
     folder = RunFolder(run_dir)
@@ -98,9 +97,7 @@ def train(
         seed=recipe.seed,
         workers=max(1, min(8, core_count() // 2)),
     )
-    names = json.dumps([training.names, validation.names]).encode()
-    count = len(training.names) + len(validation.names)
-    config["dataset"] = f"{count} pairs, names {hashlib.sha256(names).hexdigest()[:12]}"
+    config["dataset"] = training.fingerprint
     folder.check(config)
 
     precision = precision or hardware.best_precision()

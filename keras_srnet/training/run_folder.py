@@ -60,7 +60,8 @@ class RunFolder:
             for key, value in json.loads(json.dumps(config)).items()
             if stored.get(key) != value
         ]
-        if changes:
+        # A run that failed before it saved anything, say for lack of memory, binds nobody.
+        if changes and (self._checkpoint_path.exists() or self.model_path.exists()):
             raise ValueError(
                 f"{self.path} holds a different run: {'; '.join(changes)}. "
                 "Repeat its settings to resume it, or choose another folder."
@@ -71,7 +72,7 @@ class RunFolder:
             partial.write_text(json.dumps({"format": FORMAT, **config}, indent=2) + "\n")
 
     def save_checkpoint(self, values: Sequence[np.ndarray], progress: Progress) -> None:
-        with atomic_path(self._checkpoint_path, ".npz") as partial:
+        with atomic_path(self._checkpoint_path, ".npz", durable=True) as partial:
             np.savez(partial, *values, progress=json.dumps(dataclasses.asdict(progress)))
 
     def restore(self, variables: Sequence[keras.Variable]) -> Progress:
@@ -92,7 +93,7 @@ class RunFolder:
             ) from error
 
     def save_model(self, model: keras.Model) -> None:
-        with atomic_path(self.model_path, ".keras") as partial:
+        with atomic_path(self.model_path, ".keras", durable=True) as partial:
             model.save(partial)
 
     def write_log(self, history: list[dict[str, float]]) -> None:
