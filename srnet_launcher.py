@@ -1,18 +1,23 @@
 """The `srnet` entry point.
 
-It stands outside the package because importing `keras_srnet` imports TensorFlow, which starts
-logging at once, partly from C++ that no setting silences. `SRNET_DEBUG=1` shows all of it.
+It stands outside the package because importing `keras_srnet` imports TensorFlow, which reads its
+settings and starts logging at once, partly from C++ that no setting silences. `SRNET_DEBUG=1`
+shows all of it.
 """
 
 import faulthandler
 import logging
 import os
+import platform
 import sys
 
 
 def main() -> int:
     if not os.environ.get("SRNET_DEBUG"):
         _silence_libraries()
+    if platform.machine() == "x86_64":
+        # TensorFlow leaves oneDNN off without AVX-512, yet training is much faster with it.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     try:
         from keras_srnet import cli
 

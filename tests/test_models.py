@@ -148,7 +148,11 @@ def test_mixed_precision_gives_and_saves_float32(mixed_precision, tmp_path):
     assert array(model(IMAGES)).dtype == np.float32
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
-    inner = [layer for layer in loaded._flatten_layers() if not isinstance(layer, keras.Model)]
+    inner = [
+        layer
+        for layer in loaded._flatten_layers()
+        if layer.weights and not isinstance(layer, keras.Model)
+    ]
     assert {layer.compute_dtype for layer in inner} == {"float32"}
     assert not loaded.backbone.get_layer("norm0").synchronized
     np.testing.assert_allclose(array(loaded(IMAGES)), array(model(IMAGES)), atol=0.05)

@@ -89,7 +89,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_model(tmp_path, monkeypatch):
 
     def poisoned(self, indices):
         images, masks = load(self, indices)
-        return images * np.float32(np.nan if self.epoch == 1 else 1), masks
+        return images * np.float32(np.nan if self._shuffle and self.epoch == 1 else 1), masks
 
     monkeypatch.setattr(keras_srnet.data.PairDataset, "_load", poisoned)
     with pytest.raises(TrainingDiverged, match="last good model"):

@@ -36,7 +36,7 @@ class Mask:
 
     def has_class_numbers(self) -> bool:
         """Whether it holds small numbers, such as 0, 1 and 2, or 0, 1 and 255 for "void"."""
-        return self.counts[1:].argmax() < _CLASS_NUMBERS and self.has_several_classes()
+        return bool(self.counts[1:].argmax() < _CLASS_NUMBERS) and self.has_several_classes()
 
     def has_several_classes(self) -> bool:
         """Whether more than one level or colour marks things. Soft edges do not count."""

@@ -6,12 +6,50 @@ import numpy as np
 def box_mean(values: np.ndarray, radius: int) -> np.ndarray:
     """The mean over each `2 * radius + 1` square, with the border repeated."""
     side = 2 * radius + 1
-    for _ in range(2):
-        padded = np.pad(values, ((radius + 1, radius), (0, 0), (0, 0)), mode="edge")
-        # In float64, since small weights would drown in the rounding of a running sum.
-        sums = np.cumsum(padded, axis=0, dtype=np.float64)
-        values = ((sums[side:] - sums[:-side]) / side).astype(np.float32).swapaxes(0, 1)
-    return values
+    padded = np.pad(values, ((radius, radius), (radius, radius), (0, 0)), mode="edge")
+    columns = _window_sums(padded, side).swapaxes(0, 1)
+    return _window_sums(columns, side).swapaxes(0, 1) / np.float32(side * side)
+
+
+def _window_sums(values: np.ndarray, side: int) -> np.ndarray:
+    """Sums of an odd number of consecutive rows, from sums of 1, 2, 4, ... rows.
+
+    A running sum is slower, and small weights would drown in its rounding.
+    """
+    count = len(values) - side + 1
+    total, done, span = values[:count], 1, 1
+    while done < side:
+        values, span = values[:-span] + values[span:], 2 * span
+        if side & span:
+            total, done = total + values[done : done + count], done + span
+    return total
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The dot product over channels, as one channel."""
+    return np.einsum("...c,...c->...", first, second)[..., None]
+
+
+def guided_fit(
+    colours: np.ndarray, mask: np.ndarray, radius: int, variance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A guided filter's `slope` and `offset`: its result is `dot(slope, colours) + offset`.
+
+    Each window gets the linear function of colour that fits the mask best, with `variance` as a
+    ridge. The functions are smooth, so they also serve for the photo at a larger size.
+    """
+    first, second = np.triu_indices(3)
+    products = colours[..., first] * colours[..., second]
+    means = box_mean(np.dstack([mask, colours, colours * mask, products]), radius)
+    slope, offset = np.zeros_like(colours), means[..., :1].copy()
+    mixed = np.abs(offset[..., 0] - 0.5) < 0.498  # Elsewhere the fit is a constant.
+    level, colour, joint, product = np.split(means[mixed], [1, 4, 7], axis=1)
+    covariance = np.empty((len(level), 3, 3), np.float32)
+    upper = product - colour[:, first] * colour[:, second] + variance * (first == second)
+    covariance[:, first, second] = covariance[:, second, first] = upper
+    slope[mixed] = np.linalg.solve(covariance, (joint - colour * level)[..., None])[..., 0]
+    smooth = box_mean(np.dstack([slope, offset - dot(slope, means[..., 1:4])]), radius)
+    return smooth[..., :3], smooth[..., 3:]
 
 
 def spread(colours: np.ndarray, weights: np.ndarray, radii: tuple[int, ...]) -> np.ndarray:

@@ -1,8 +1,7 @@
 """From a coarse mask to a cut-out whose edges follow the full-size photo.
 
-Near an edge, a pixel is a mix of the subject's colour nearby and the background's. Both are
-smooth, so they are estimated on a small grid. Only the pixels near edges are then visited at
-full size, a strip at a time, to find their alpha and take the background out of their colour.
+Only the pixels near edges are worked on at full size, a strip at a time, which bounds time and
+memory on large photos.
 """
 
 from collections.abc import Iterator
@@ -11,15 +10,11 @@ import numpy as np
 from PIL import Image
 
 from keras_srnet.data.photos import Photo
-from keras_srnet.inference import filters
-
-# Alpha below this becomes 0, so that the removed background cannot be brought back.
-ALPHA_FLOOR = 0.06
+from keras_srnet.inference import edges
 
 _GRID = 384
 _STRIP_PIXELS = 2**19
 _BILINEAR = Image.Resampling.BILINEAR
-PARAMS = dict(lo=0.02, radii=(4, 16), prior=0.01, gain=1.0, noise=1.0, band=1)
 
 
 def to_grey(saliency: Image.Image, size: tuple[int, int]) -> Image.Image:
@@ -43,9 +38,8 @@ def on_grid(photo: Photo, saliency: Image.Image) -> tuple[np.ndarray, np.ndarray
 
 def cut_out(photo: Photo, saliency: Image.Image, refine: bool = True) -> Image.Image:
     """An RGBA cut-out with straight alpha, and no colour where it is transparent."""
-    colours, mask = on_grid(photo, saliency)
-    grid, zones = _edge_model(colours, mask)
-    width, height = photo.size
+    model = edges.EdgeModel(*on_grid(photo, saliency), refine)
+    zones, (width, height) = model.zones, photo.size
     result = Image.new("RGBA", photo.size)
     zone_columns = ((np.arange(width) + 0.5) * zones.shape[1] / width).astype(np.intp)
     for top, bottom in _strips(photo.size):
@@ -54,52 +48,13 @@ def cut_out(photo: Photo, saliency: Image.Image, refine: bool = True) -> Image.I
         if not zone.any():
             continue
         pixels = np.array(photo.image.crop((0, top, width, bottom)).convert("RGBA"))
-        rows, columns = np.nonzero(zone == _EDGE)
-        local = filters.sample(grid, (rows + top + 0.5) / height, (columns + 0.5) / width)
-        pixels[rows, columns] = _unmix(pixels[rows, columns], local, refine)
-        pixels.view(np.uint32)[..., 0] *= (zone != _BACKGROUND) & (
-            pixels[..., 3] >= 255 * ALPHA_FLOOR
-        )
+        rows, columns = np.nonzero(zone == edges.EDGE)
+        places = (rows + top + 0.5) / height, (columns + 0.5) / width
+        pixels[rows, columns] = model.unmix(pixels[rows, columns], *places)
+        visible = (zone != edges.BACKGROUND) & (pixels[..., 3] >= 255 * edges.ALPHA_FLOOR)
+        pixels.view(np.uint32)[..., 0] *= visible
         result.paste(Image.fromarray(pixels), (0, top))
     return result
-
-
-_BACKGROUND, _EDGE, _SUBJECT = range(3)
-
-
-def _edge_model(colours: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    P = PARAMS
-    near = filters.box_mean(mask, P["band"])
-    zones = (near[..., 0] > P["lo"]).astype(np.uint8) + (near[..., 0] >= 1 - P["lo"])
-    inside = np.clip((near - 0.9) * 10, 0, 1) ** 2 + 1e-4 * mask
-    outside = np.clip((0.1 - near) * 10, 0, 1) ** 2 + 1e-4 * (1 - mask)
-    subject = filters.spread(colours, inside, P["radii"])
-    background = filters.spread(colours, outside, P["radii"])
-    direction = subject - background
-    error = inside * np.square(colours - subject) + outside * np.square(colours - background)
-    both = np.concatenate([error.sum(2, keepdims=True), inside + outside], 2)
-    both = filters.box_mean(both, P["radii"][0] + 2)
-    noise = (both[..., :1] + 1e-3) / (both[..., 1:] + 1e-2)
-    contrast = np.square(direction).sum(2, keepdims=True)
-    trust = contrast / (contrast + P["prior"] + P["noise"] * noise)
-    return np.concatenate([subject, background, mask, trust], axis=2), zones
-
-
-def _unmix(pixels: np.ndarray, local: np.ndarray, refine: bool) -> np.ndarray:
-    colour = pixels[:, :3] / np.float32(255)
-    subject, background, alpha, trust = np.split(local, [3, 6, 7], axis=1)
-    direction = subject - background
-    if refine:
-        along = np.einsum("nc,nc->n", colour - background, direction)
-        length = np.einsum("nc,nc->n", direction, direction)
-        seen = (along / (length + 1e-6)).clip(0, 1)[:, None]
-        alpha = alpha + trust * (seen - alpha)
-        alpha = (alpha - 0.5) * PARAMS["gain"] + 0.5
-    alpha = alpha.clip(0, 1)
-    clean = subject + alpha * (colour - background - alpha * direction)
-    alpha = ((alpha - ALPHA_FLOOR) / (1 - 2 * ALPHA_FLOOR)).clip(0, 1)
-    rgba = np.concatenate([clean.clip(0, 1) * 255, alpha * pixels[:, 3:]], axis=1)
-    return (rgba + 0.5).astype(np.uint8)
 
 
 def _strips(size: tuple[int, int]) -> Iterator[tuple[int, int]]:

@@ -128,7 +128,7 @@ def _data_size(data: Any) -> tuple[Any, Any]:
     if isinstance(data, PairDataset):
         return data.image_size, data.image_size
     images = keras.tree.flatten(data.element_spec)[0] if hasattr(data, "element_spec") else data
-    shape = getattr(images, "shape", None) or ()
+    shape: Any = getattr(images, "shape", None) or ()
     return (shape[1], shape[2]) if len(shape) == 4 else (None, None)
 
 

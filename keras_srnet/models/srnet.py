@@ -108,9 +108,9 @@ class SRNet(SaliencyModel):
                 x = SRUnit(filters, rate, groups, dtype=dtype, name=unit_name)(x)
         saliency = SaliencyHead(name="saliency")([x, images])
 
-        super().__init__(
-            inputs=images, outputs=saliency, name=name, trainable=trainable, dtype=dtype
-        )
+        super().__init__(inputs=images, outputs=saliency, name=name, trainable=trainable)
+        if dtype is not None:  # `compile` decides on loss scaling by the model's own policy.
+            self.dtype_policy = dtype
         self.image_size = image_size or max(working_size(self))
         self._backbone_name = backbone.name
         # As text, because Keras wraps the lists and dicts that are set on a layer.

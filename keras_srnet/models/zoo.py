@@ -32,13 +32,13 @@ class ZooRecord:
 ZOO = {
     "srnet_lite.duts": ZooRecord(
         description="SRNet_Lite (MobileNetV2) trained on DUTS-TR",
-        image_size=160,
+        image_size=288,
         licence="Apache-2.0, but DUTS states no licence for its photos: see the card",
         sha256={
-            ".npz": "652db95a267ef5cd784a0b11d460e2f54c2da7711964e9610fc32a60a8cdfa36",
-            ".tflite": "7e122a3766dfbf9c8dcc84b9c82a511fa8526451d78c563227e5d472c7d7d37d",
+            ".npz": "9992d1a78c3c560c3489634798ed8a2f9747f0ae445eee6ce3c0551c653024d8",
+            ".tflite": "1bcc16720fbf61d5963576289279e11ffd44e2ccaeb32fda3f425c073e65bbc2",
         },
-        scores={},
+        scores={"ECSSD": (0.9315, 0.0466), "SOD": (0.8604, 0.1051)},
     ),
 }
 
