@@ -37,6 +37,8 @@ def test_the_command_is_quiet_and_names_a_broken_file(tmp_path):
         ("train empty -o run --epochs 0", "must be positive"),
         ("train empty -o run --model srnet_v --backbone-weights gone", "No such file: gone"),
         ("evaluate gone", "No such folder: gone"),
+        ("evaluate gone --json empty", "--json takes a file"),
+        ("evaluate gone --report a.jpg", "--report takes a folder"),
         ("export srnet_lite.duts -o a.tflite --format tflite --quantize int8", "calibration"),
     ],
 )

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import numpy as np
 import pytest
 from helpers import redness_model, write_dataset
 from PIL import Image
@@ -23,6 +24,35 @@ def test_a_model_and_its_saved_masks_score_the_same(dataset_dir, tmp_path):
     list(predict_files(Predictor(model), plan_outputs([dataset_dir / "images"], maps), "mask"))
     direct, saved = (result.scores.summary() for result in evaluate([dataset_dir], [model], [maps]))
     assert direct == saved and direct["max_f"] > 0.95
+
+
+def test_graded_masks_are_cut_at_the_midpoint(tmp_path):
+    dataset = write_dataset(tmp_path / "data", 1)
+    levels = np.tile(np.repeat(np.uint8([0, 106, 170, 255]), [30, 20, 36, 10]), (64, 1))
+    Image.fromarray(levels).save(dataset / "masks/00.png")
+    (tmp_path / "maps").mkdir()
+    Image.fromarray(levels > 127).save(tmp_path / "maps/00.png")
+    (result,) = evaluate([dataset], predictions=[tmp_path / "maps"])
+    assert result.scores.summary() == pytest.approx({"max_f": 1, "mae": 0})
+
+
+def test_methods_of_one_name_are_told_apart(dataset_dir):
+    model = redness_model()
+    methods = [result.method for result in evaluate([dataset_dir], [model, model])]
+    assert methods == [f"{model.name} (1)", f"{model.name} (2)"]
+    with pytest.raises(TypeError, match="`models` must be a list"):
+        evaluate([dataset_dir], "srnet_lite.duts")
+
+
+def test_a_failed_report_leaves_the_last_one(tmp_path):
+    first, second = (write_dataset(tmp_path / name, 2) for name in "ab")
+    report = tmp_path / "report"
+    write_report(evaluate([first], predictions=[first / "masks"]), report)
+    before = {file: file.read_bytes() for file in report.iterdir()}
+    (second / "images/00.jpg").write_text("broken")
+    with pytest.raises(ValueError, match=r"00\.jpg"):
+        write_report(evaluate([second], predictions=[second / "masks"]), report)
+    assert {file: file.read_bytes() for file in report.iterdir()} == before
 
 
 def test_no_image_is_left_out_silently(dataset_dir, tmp_path):

@@ -49,7 +49,9 @@ def test_edges_follow_the_photo_and_lose_the_old_background(red_predictor):
     assert errors[0] < errors[1] / 3
     soft = (refined[..., 3] > 20) & (refined[..., 3] < 235)
     assert soft.sum() > 1000 and np.abs(refined[soft][:, :3] - (230, 60, 40)).mean() < 6
-    assert (refined[np.asarray(alpha) == 255][:, :3] == (230, 60, 40)).all()
+    assert np.abs(refined[np.asarray(alpha) == 255] - (230, 60, 40, 255)).max() <= 4
+    opaque = refined[..., 3] == 255
+    np.testing.assert_array_equal(refined[opaque][:, :3], np.asarray(photo)[opaque])
 
 
 def test_nothing_hidden_is_kept_but_the_profile(red_predictor):
@@ -94,6 +96,17 @@ def test_backgrounds_are_opaque(red_predictor, tmp_path):
     assert blurred[np.asarray(MASK.filter(ImageFilter.MaxFilter(5))) == 0][:, 0].max() < 80
     with pytest.raises(ValueError, match="not a colour"):
         red_predictor.cutout(PHOTO, "greeen")
+
+
+def test_a_background_keeps_its_look_under_another_profile(red_predictor):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"xXYZ").replace(b"bXYZ", b"rXYZ").replace(b"xXYZ", b"bXYZ")
+    tagged = encoded(PHOTO, icc_profile=swapped)  # Its first channel shows as blue.
+    corner = red_predictor.cutout(tagged, (200, 100, 0)).getpixel((299, 199))
+    assert corner == pytest.approx((0, 100, 200), abs=2)
+    backdrop = encoded(Image.new("RGB", (4, 4), (200, 100, 0)), icc_profile=swapped)
+    corner = red_predictor.cutout(PHOTO, backdrop).getpixel((299, 199))
+    assert corner == pytest.approx((0, 100, 200), abs=2)
 
 
 def test_a_users_model_gets_checked_input_and_output(red_predictor):

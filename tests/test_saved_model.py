@@ -172,6 +172,7 @@ def test_graph_tensor_signature_and_warm_up(exported, predictor):
 
 def test_a_version_is_whole_and_not_overwritten_unasked(tmp_path, monkeypatch, mixed_precision):
     model, path = tiny_model(), tmp_path / "1"
+    path.mkdir()  # An empty folder holds nothing to lose.
     assert export_saved_model(model, path, image_size=48).max_difference < 1e-4
     assert Predictor(path).image_size == 48
     with pytest.raises(FileExistsError, match="overwrite"):

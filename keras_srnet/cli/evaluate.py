@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import os
 
 from keras_srnet import evaluation
 from keras_srnet.evaluation import report
@@ -23,6 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.masks and len(options.datasets) > 1:
         raise ValueError("--masks goes with a single folder of images. Score one set at a time.")
+    if options.json and os.path.isdir(options.json):
+        raise IsADirectoryError(f"{options.json} is a folder. --json takes a file's path.")
+    if options.report and os.path.isfile(options.report):
+        raise NotADirectoryError(f"{options.report} is a file. --report takes a folder.")
     has_extra = importlib.util.find_spec("py_sod_metrics") is not None
     results = evaluation.evaluate(
         [(options.datasets[0], options.masks)] if options.masks else options.datasets,

@@ -58,7 +58,8 @@ def read_mask(source: Encoded) -> Mask:
     """Reads labels.
 
     Transparency, if there is any, is the mask. Otherwise the brightest channel is, scaled so
-    that the level that marks the subject (1, 128, 255, 65535) becomes 255.
+    that the level that marks the subject (1, 128, 255, 65535) becomes 255. A graded mask, with
+    several such levels, keeps them.
     """
     decoded = decoding.decode(source)
     stored = _label_channels(decoded.image, decoding.describe(source))
@@ -67,9 +68,11 @@ def read_mask(source: Encoded) -> Mask:
         red, green, blue = stored.split()
         grey = ImageChops.lighter(ImageChops.lighter(red, green), blue)
     counts = np.array(grey.histogram())
-    if (subject := _subject_level(counts)) < 255:
-        grey = grey.point([min(255, round(level * 255 / subject)) for level in range(256)])
-    return Mask(grey, decoded.orientation, stored, counts)
+    mask, subject = Mask(grey, decoded.orientation, stored, counts), _subject_level(counts)
+    if subject == 255 or mask.has_several_classes():
+        return mask
+    scaled = grey.point([min(255, round(level * 255 / subject)) for level in range(256)])
+    return dataclasses.replace(mask, image=scaled)
 
 
 def read_map(source: Encoded) -> Image.Image:

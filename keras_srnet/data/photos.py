@@ -91,6 +91,23 @@ def from_16_bit(array: np.ndarray) -> np.ndarray:
     return (array >> 8).astype(np.uint8)
 
 
+def between_profiles(
+    image: Image.Image, source: bytes | None, target: bytes | None, name: str
+) -> Image.Image:
+    """The same colours, as RGB in another ICC profile. None stands for sRGB."""
+    if source == target:
+        return image
+    first, second = (
+        io.BytesIO(p) if p else ImageCms.createProfile("sRGB") for p in (source, target)
+    )
+    try:
+        converted = ImageCms.profileToProfile(image, first, second, outputMode="RGB")
+    except ImageCms.PyCMSError as error:
+        raise ImageError(f"{name} has a damaged colour profile. Save it as sRGB.") from error
+    assert converted is not None
+    return converted
+
+
 def _to_rgb(decoded: Decoded, name: str) -> Photo:
     image = decoded.image
     profile = image.info.get("icc_profile")
@@ -101,7 +118,8 @@ def _to_rgb(decoded: Decoded, name: str) -> Photo:
         values = np.asarray(image)  # Float files are in 0..1, and Pillow's own in 0..255.
         image = Image.fromarray(checked_pixels(values * (255 if values.max() <= 1 else 1), name))
     elif image.mode == "CMYK" and profile and space == b"CMYK":
-        image = _from_profile(image, profile, name)
+        # Pillow's plain conversion ignores the profile, and gives garish colours.
+        image = between_profiles(image, profile, None, name)
     mode = "RGBA" if image.has_transparency_data else "RGB"
     if image.mode != mode:
         image = image.convert(mode)
@@ -117,14 +135,3 @@ def _from_deep_grey(image: Image.Image, name: str) -> Image.Image:
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]))
     return grey
-
-
-def _from_profile(image: Image.Image, profile: bytes, name: str) -> Image.Image:
-    """Inks to sRGB. Pillow's plain conversion ignores the profile and gives garish colours."""
-    try:
-        srgb = ImageCms.createProfile("sRGB")
-        converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
-    except ImageCms.PyCMSError as error:
-        raise ImageError(f"{name} has a damaged colour profile. Save it as RGB.") from error
-    assert converted is not None
-    return converted

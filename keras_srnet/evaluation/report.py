@@ -36,6 +36,8 @@ def write_report(results: Sequence[Result], folder: PathLike) -> None:
     """Writes `scores.md`, `scores.csv`, `curves.png` and `examples-<row>.png` for each row."""
     folder = Path(folder)
     header, *rows = table(results)
+    # Drawn first, so that an unreadable photo leaves an earlier report as it was.
+    sheets = [_examples(result) for result in results]
     with (
         atomic_path(folder / "scores.csv") as partial,
         partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
@@ -46,9 +48,9 @@ def write_report(results: Sequence[Result], folder: PathLike) -> None:
         if re.fullmatch(r"examples-\d+", stale.stem):
             stale.unlink()
     lines = [[*header, "best and worst"], ["---"] * (len(header) + 1)]
-    for number, (row, result) in enumerate(zip(rows, results, strict=True), 1):
+    for number, (row, examples) in enumerate(zip(rows, sheets, strict=True), 1):
         sheet = f"examples-{number}.png"
-        pictures.save_grid(_examples(result), 2, folder / sheet)
+        pictures.save_grid(examples, 2, folder / sheet)
         lines.append([*map(_markdown_text, row[:2]), *row[2:], f"[sheet]({sheet})"])
     markdown = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     _write_text(

@@ -67,10 +67,14 @@ def evaluate(
     print(result.as_dict()["max_f"])
     ```
     """
-    if isinstance(datasets, str | os.PathLike):
-        raise TypeError(f"`datasets` must be a list. Received: datasets={datasets!r}")
+    for name, given in {"datasets": datasets, "models": models, "predictions": predictions}.items():
+        if not isinstance(given, Sequence) or isinstance(given, str):
+            raise TypeError(f"`{name}` must be a list. Received: {name}={given!r}")
+    if not datasets or not (models or predictions):
+        raise ValueError("Give at least one dataset, and at least one model or folder of maps.")
     roots = [Path(d) if isinstance(d, str | os.PathLike) else Path(d[1]).parent for d in datasets]
     model_names = [os.fspath(m) if isinstance(m, str | os.PathLike) else m.name for m in models]
+    methods = _numbered(model_names + _short_names(list(map(Path, predictions))))
     predictors = [Predictor(model, image_size) for model in models]
     # Everything is located first, so that a missing file does not cost a long wait.
     jobs: list[Result] = []
@@ -84,7 +88,6 @@ def evaluate(
             if nested.is_dir() or len(datasets) > 1:
                 folder = nested
             sources.append(functools.partial(_saved, _find_maps(folder, pairs)))
-        methods = model_names + _short_names(list(map(Path, predictions)))
         for method, source in zip(methods, sources, strict=True):
             jobs.append(Result(name, method, Scores(all_metrics), pairs, source))
     for job in jobs:
@@ -135,6 +138,11 @@ def _find_maps(folder: Path, pairs: list[Pair]) -> dict[str, Path]:
         if len(found[pair.name]) > 1:
             raise ValueError(f"{', '.join(map(str, found[pair.name]))} have one name. Keep one.")
     return {name: files[0] for name, files in found.items()}
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """Tells equal names apart by their place in the list."""
+    return [n if names.count(n) == 1 else f"{n} ({place})" for place, n in enumerate(names, 1)]
 
 
 def _short_names(paths: list[Path]) -> list[str]:

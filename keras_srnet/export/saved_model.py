@@ -39,8 +39,9 @@ def export_saved_model(
     ```
     """
     path = Path(path)
-    common.refuse_existing(path, overwrite)
-    if path.exists() and not (path / "saved_model.pb").is_file():
+    if (path / "saved_model.pb").is_file():
+        common.refuse_existing(path, overwrite)
+    elif path.is_file() or any(path.glob("*")):
         raise FileExistsError(f"{path} is not a SavedModel, so it is kept. Choose another path.")
     network = common.float32_model(model)
     size = working_size(network, image_size)

@@ -6,40 +6,42 @@ from typing import Literal, TypeAlias
 import numpy as np
 from PIL import Image, ImageColor
 
-from keras_srnet.data.photos import Photo, PhotoSource, read_photo
+from keras_srnet.data.photos import Photo, PhotoSource, between_profiles, checked_pixels, read_photo
 from keras_srnet.inference import filters, matting
 
-Background: TypeAlias = PhotoSource | tuple[int, int, int]
-Backdrop: TypeAlias = Image.Image | Literal["blur"]
+Background: TypeAlias = PhotoSource | Photo | tuple[int, int, int]
+Backdrop: TypeAlias = Photo | Literal["blur"]
 
 
 def read_background(background: Background) -> Backdrop:
-    """`"blur"`, or the colour or photo as an RGB image."""
-    if isinstance(background, tuple):
-        return Image.new("RGB", (1, 1), background[:3])
+    """`"blur"`, or the colour or picture as a photo."""
+    if isinstance(background, tuple | list):
+        return read_photo(checked_pixels(np.array([[background[:3]]]), "The background colour"))
     if isinstance(background, str):
         if background == "blur":
             return "blur"
         try:
-            return Image.new("RGB", (1, 1), ImageColor.getrgb(background)[:3])
+            return read_background(ImageColor.getrgb(background)[:3])
         except ValueError:
             if not os.path.exists(background):
                 raise ValueError(
                     f"The background {background!r} is not a colour, `blur` or a file. "
                     "Try `white`, `#336699` or a photo's path."
                 ) from None
-    return read_photo(background).on_white()
+    return read_photo(background)
 
 
 def compose(
     cutout: Image.Image, backdrop: Backdrop, photo: Photo, saliency: Image.Image
 ) -> Image.Image:
     """The cut-out of `photo` over a backdrop, which is scaled and cropped to cover it."""
-    if isinstance(backdrop, Image.Image):
-        scale = min(backdrop.width / cutout.width, backdrop.height / cutout.height)
-        spare = np.maximum(0, np.subtract(backdrop.size, np.multiply(cutout.size, scale))) / 2
-        box = (spare[0], spare[1], backdrop.width - spare[0], backdrop.height - spare[1])
-        result = backdrop.resize(cutout.size, Image.Resampling.BICUBIC, box)
+    if isinstance(backdrop, Photo):
+        profiles = backdrop.icc_profile, photo.icc_profile
+        image = between_profiles(backdrop.on_white(), *profiles, "The photo or its new background")
+        scale = min(image.width / cutout.width, image.height / cutout.height)
+        spare = np.maximum(0, np.subtract(image.size, np.multiply(cutout.size, scale))) / 2
+        box = (spare[0], spare[1], image.width - spare[0], image.height - spare[1])
+        result = image.resize(cutout.size, Image.Resampling.BICUBIC, box)
     else:
         result = _blurred_background(photo, saliency)
     result.paste(cutout, mask=cutout)

@@ -79,9 +79,9 @@ class EdgeModel:
             filters.dot(direction, direction) + 1e-6
         )
         alpha += trust * (between.clip(0, 1) - alpha)
+        alpha = ((alpha - ALPHA_FLOOR) / (1 - 2 * ALPHA_FLOOR)).clip(0, 1)
         # What the mix leaves unexplained is the subject's detail, as far as the subject shows.
         clean = subject + alpha * (from_background - alpha * direction)
-        alpha = ((alpha - ALPHA_FLOOR) / (1 - 2 * ALPHA_FLOOR)).clip(0, 1)
         rgba = np.concatenate([clean.clip(0, 1) * 255, alpha * pixels[:, 3:]], axis=1)
         return (rgba + 0.5).astype(np.uint8)
 

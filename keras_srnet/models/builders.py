@@ -176,7 +176,7 @@ def load_model(model: PathLike) -> Any:
         return build_model(architecture, weights=data)
     if not name.endswith(".keras"):
         raise ValueError(
-            f"Unknown model {name!r}. Give a model file's path, or one of: {', '.join(zoo.ZOO)}."
+            f"Unknown model {name!r}. Give a .keras file, or one of: {', '.join(zoo.ZOO)}."
         )
     return model_files.load_keras_file(name)
 
