@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 
 # The ends of a model stay in float32: normalising 0..255, and probabilities.
 _FLOAT32_LAYERS = ("Rescaling", "SaliencyHead")
@@ -21,7 +22,8 @@ def with_policy(model: keras.Model, dtype: str) -> Any:
         if not isinstance(source, keras.Model):
             store: dict[str, Any] = {}
             source.save_own_variables(store)
-            target.load_own_variables(store)
+            # Copied, since JAX would share the arrays, and `fit` deletes those that it is given.
+            target.load_own_variables({key: np.array(value) for key, value in store.items()})
     return copy
 
 
