@@ -83,6 +83,13 @@ def test_two_units_mix_every_group_into_every_channel(filters):
     assert (array(model(one_group * np.ones((1, 5, 5, 1), "float32"))) > 0).all()
 
 
+def test_a_new_deep_stack_does_not_scramble_its_input():
+    keras.utils.set_random_seed(0)
+    model, x = keras.Sequential([layers.SRUnit(32, 2) for _ in range(13)]), normal(2, 16, 16, 32)
+    outputs = [array(model(y, training=True)).ravel() for y in (x, x + 0.2 * x[::-1])]
+    assert np.corrcoef(outputs)[0, 1] > 0.7
+
+
 def test_lateral_fusion_values():
     fine, coarse, fusion = normal(2, 9, 7, 6), normal(2, 5, 3, 4), layers.LateralFusion(8, 5)
     fusion.build([fine.shape, coarse.shape])

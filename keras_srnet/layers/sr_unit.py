@@ -24,6 +24,10 @@ class SRUnit(keras.layers.Layer):
     faster on a CPU. The shuffle permutes the last kernel instead of the feature map, so it
     is absent from an exported graph.
 
+    The unit has no identity path, so it starts close to a pointwise, linear map: depthwise
+    kernels are nearly the identity, and batch norm shifts by 1, past most of ReLU's cut. With
+    the usual random start, a stack of 13 units scrambles its input and learns very slowly.
+
     Args:
         filters: Output channels, a multiple of `2 * groups`.
         dilation_rate: Of the first branch's depthwise convolution.
@@ -48,8 +52,9 @@ class SRUnit(keras.layers.Layer):
         self.dilation_rate = dilation_rate
         self.groups = groups
         self.input_spec = keras.InputSpec(ndim=4)
-        self.reduce_norm = FusedBatchNormalization(dtype=self.dtype_policy, name="reduce_norm")
-        self.output_norm = FusedBatchNormalization(dtype=self.dtype_policy, name="output_norm")
+        shared = {"beta_initializer": "ones", "dtype": self.dtype_policy}
+        self.reduce_norm = FusedBatchNormalization(name="reduce_norm", **shared)
+        self.output_norm = FusedBatchNormalization(name="output_norm", **shared)
 
     def build(self, input_shape: Shape) -> None:
         channels, half, groups = input_shape[-1], self.filters // 2, self.groups
@@ -63,9 +68,7 @@ class SRUnit(keras.layers.Layer):
             return self.add_weight(name=name, shape=shape, initializer="he_normal")
 
         def depthwise(name: str, depth: int) -> keras.Variable:
-            # Keras's initialisers would count all channels into the fan-in, which is 9.
-            initializer = keras.initializers.RandomNormal(stddev=1 / 3)
-            return self.add_weight(name=name, shape=(3, 3, depth, 1), initializer=initializer)
+            return self.add_weight(name=name, shape=(3, 3, depth, 1), initializer=_near_identity)
 
         self.reduce_kernel = kernel("reduce_kernel", 1, 1, channels // groups, half)
         self.first_depthwise = depthwise("first_depthwise", half)
@@ -108,3 +111,9 @@ class SRUnit(keras.layers.Layer):
         diagonal = np.kron(np.eye(self.groups, dtype="float32"), block)
         tiled = ops.concatenate([ops.convert_to_tensor(kernel)] * self.groups, axis=2)
         return tiled * ops.cast(diagonal, self.compute_dtype)
+
+
+def _near_identity(shape: Shape, dtype: Any = None) -> Tensor:
+    """A 3×3 depthwise kernel that passes each channel through, with a little noise."""
+    centre = np.pad(np.ones((1, 1, 1, 1), "float32"), [(1, 1), (1, 1), (0, 0), (0, 0)])
+    return keras.initializers.RandomNormal(stddev=0.05)(shape, dtype) + ops.cast(centre, dtype)
