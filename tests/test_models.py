@@ -211,3 +211,13 @@ def test_damaged_foreign_and_unsafe_files_are_refused(tmp_path):
     for name in ("cut", "text", "unsafe"):
         with pytest.raises(ValueError, match=f"{name}.keras is not a Keras model"):
             keras_srnet.load_model(tmp_path / f"{name}.keras")
+
+
+def test_a_backbone_held_in_inference_mode_leaves_the_head_training():
+    inner, images = tiny_model().backbone, keras.Input((None, None, 3))
+    model = SRNet(keras.Model(images, inner(images, training=False)), image_size=32)
+    model.compile("adam", "mse")
+    photos, masks = scene_arrays(2, 32)
+    model.fit(photos, masks[..., None] / 255, verbose=0)
+    assert not array(inner.get_layer("norm0").moving_mean).any()
+    assert array(model.get_layer("top_norm").moving_mean).any()

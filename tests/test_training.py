@@ -132,6 +132,7 @@ def test_a_nested_or_frozen_backbone_follows_the_recipe():
     graph.train_on_batch(DATA[0][:2], DATA[1][:2, ..., None] / 255)
     for weight, old in zip(inner.weights, before, strict=True):
         assert np.array_equal(array(weight), old) == weight.name.startswith("moving"), weight.path
+    assert array(model.get_layer("top_norm").moving_mean).any()
 
 
 def test_the_backbone_has_its_own_rate():

@@ -20,6 +20,16 @@ class SaliencyModel(keras.Model):
     image_size: int = 320
     _size_is_known = False
 
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        # Keras 3.16 lets a `training=False` inside the backbone hold for every later layer. The
+        # head's batch norm would never get statistics, so each layer is told the mode itself.
+        def run(operation: keras.Operation, *args: Any, **kwargs: Any) -> Tensor:
+            if isinstance(operation, keras.Layer):
+                kwargs["training"] = training
+            return operation(*args, **kwargs)
+
+        return self._run_through_graph(self._standardize_inputs(inputs), call_fn=run)
+
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         """As `keras.Model.fit`. A `load_dataset` result is sharded over any replicas."""
         given = _by_name(keras.Model.fit, args, kwargs)
