@@ -10,5 +10,7 @@ def resize_like(x: Tensor, reference: Tensor) -> Tensor:
     size = tuple(reference.shape[1:3])
     if None not in size and size == tuple(x.shape[1:3]):
         return x
-    resized = ops.image.resize(x, ops.shape(reference)[1:3], data_format="channels_last")
+    # Given half precision, Keras would clip the result, which costs more than the resize.
+    wide = ops.cast(x, "float32")
+    resized = ops.image.resize(wide, ops.shape(reference)[1:3], data_format="channels_last")
     return ops.cast(resized, x.dtype)
