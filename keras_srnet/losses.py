@@ -81,22 +81,34 @@ class CrossentropyIoU(_MaskLoss):
         boundary_weight: Extra weight near the mask's edges. A pixel weighs
             `1 + boundary_weight * |local mean of the mask - mask|`, with the mean taken over
             about a tenth of the image's side.
+        entropy_weight: Multiplies the cross-entropy. That term rewards hedging and the other
+            one deciding, so a lower weight leaves fewer grey pixels.
 
     Example:
 
     ```python
-    model.compile("adam", loss=CrossentropyIoU(boundary_weight=5))
+    model.compile("adam", loss=CrossentropyIoU(boundary_weight=5, entropy_weight=0.3))
     ```
     """
 
-    def __init__(self, boundary_weight: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self, boundary_weight: float = 0.0, entropy_weight: float = 1.0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        if boundary_weight < 0:
-            raise ValueError(f"`boundary_weight` must not be negative. Received: {boundary_weight}")
+        if min(boundary_weight, entropy_weight) < 0:
+            raise ValueError(
+                "The weights must not be negative. "
+                f"Received: boundary_weight={boundary_weight}, entropy_weight={entropy_weight}"
+            )
         self.boundary_weight = boundary_weight
+        self.entropy_weight = entropy_weight
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "boundary_weight": self.boundary_weight}
+        return {
+            **super().get_config(),
+            "boundary_weight": self.boundary_weight,
+            "entropy_weight": self.entropy_weight,
+        }
 
     def _per_image(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         weight = ops.ones_like(y_true)
@@ -107,7 +119,7 @@ class CrossentropyIoU(_MaskLoss):
         target = weight * y_true
         overlap = ops.sum(target * y_pred, _PIXELS)
         union = ops.sum(target + weight * y_pred, _PIXELS) - overlap
-        return entropy + 1 - (overlap + 1) / (union + 1)
+        return self.entropy_weight * entropy + 1 - (overlap + 1) / (union + 1)
 
 
 def _local_mean(masks: Tensor) -> Tensor:

@@ -17,13 +17,20 @@ def test_balanced_weighs_both_classes_equally():
     np.testing.assert_allclose(array(actual), expected, rtol=1e-4)
 
 
-def test_crossentropy_iou_values():
-    expected = [
-        -np.log(np.where(y, p, 1 - p)).mean() + 1 - (p[y].sum() + 1) / (y.sum() + p[~y].sum() + 1)
-        for y, p in PAIRS
-    ]
-    actual = CrossentropyIoU(reduction=None)(TRUE, PREDICTED)
-    np.testing.assert_allclose(array(actual), expected, rtol=1e-4)
+@pytest.mark.parametrize("weight", [1.0, 0.3])
+def test_crossentropy_iou_values_before_and_after_saving(weight):
+    entropy = np.array([-np.log(np.where(y, p, 1 - p)).mean() for y, p in PAIRS])
+    iou = np.array([(p[y].sum() + 1) / (y.sum() + p[~y].sum() + 1) for y, p in PAIRS])
+    loss = CrossentropyIoU(entropy_weight=weight, reduction=None)
+    for form in (loss, keras.losses.deserialize(keras.losses.serialize(loss))):
+        actual = array(form(TRUE, PREDICTED))
+        np.testing.assert_allclose(actual, weight * entropy + 1 - iou, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["boundary_weight", "entropy_weight"])
+def test_a_negative_weight_is_refused(name):
+    with pytest.raises(ValueError, match=f"{name}=-1"):
+        CrossentropyIoU(**{name: -1})
 
 
 def test_boundary_weight_makes_errors_at_edges_cost_more():

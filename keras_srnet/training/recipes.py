@@ -74,7 +74,7 @@ class Recipe:
     def make_loss(self) -> keras.losses.Loss:
         if self.loss == "balanced":
             return losses.BalancedCrossentropy()
-        return losses.CrossentropyIoU(boundary_weight=5)
+        return losses.CrossentropyIoU(boundary_weight=5, entropy_weight=0.3)
 
     def make_optimizer(self, steps: int, backbone: keras.Model) -> keras.optimizers.Optimizer:
         """An optimiser whose schedule spans `steps`, with the backbone at its own rate."""
