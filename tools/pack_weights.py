@@ -7,19 +7,20 @@ import argparse
 import hashlib
 
 import keras_srnet
-from keras_srnet.models import model_files, zoo
+from keras_srnet.models import packing, zoo
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model", help="a .keras file")
 parser.add_argument("name", help="the zoo name, as architecture.data")
+parser.add_argument("--int8", action="store_true", help="store large kernels in int8")
 parser.add_argument("--tflite", action="store_true", help="also write the LiteRT file")
 options = parser.parse_args()
 
 model = keras_srnet.load_model(options.model)
 paths = [zoo.DIRECTORY / f"{options.name}.npz"]
-model_files.save_packed(model, paths[0])
+packing.save_packed(model, paths[0], options.int8)
 if options.tflite:
-    model_files.read_packed(paths[0]).load_into(model)  # Both files hold the rounded weights.
+    packing.read_packed(paths[0]).load_into(model)  # Both files hold the rounded weights.
     paths.append(zoo.DIRECTORY / f"{options.name}.tflite")
     print(keras_srnet.export_tflite(model, paths[1], "float16", overwrite=True))
 for path in paths:

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_srnet.backend import Shape
 from keras_srnet.files import PathLike
-from keras_srnet.models import model_files, zoo
+from keras_srnet.models import model_files, packing, zoo
 from keras_srnet.models.backbones import build_backbone
 from keras_srnet.models.srnet import SRNet
 
@@ -187,7 +187,7 @@ def _stored_weights(
     if weights is None or weights == "imagenet":
         return None
     if (name := f"{architecture}.{weights}") in zoo.ZOO:
-        return model_files.read_packed(zoo.verified_path(name, ".npz"))
+        return packing.read_packed(zoo.verified_path(name, ".npz"))
     if os.fspath(weights).endswith((".weights.h5", ".keras")):
         return model_files.read_keras_weights(weights)
     trained = [name.split(".")[1] for name in zoo.ZOO if name.startswith(f"{architecture}.")]
