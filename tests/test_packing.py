@@ -7,7 +7,7 @@ from helpers import array, scene_arrays, tiny_model
 from keras_srnet.models import packing
 
 # Wide enough for one kernel to be stored in int8.
-WIDE = {"lateral_filters": (64, 64), "fusion_filters": (64,)}
+WIDE = {"lateral_filters": (128, 128), "fusion_filters": (128,)}
 
 
 @pytest.mark.parametrize("int8", [False, True])
@@ -25,7 +25,7 @@ def test_packed_weights_give_the_same_maps(int8, tmp_path):
 def test_each_channel_keeps_its_own_precision(tmp_path):
     model = tiny_model(**WIDE)
     kernel = model.get_layer("fusion1").fusion_conv.kernel
-    original = array(kernel) * np.array([0, 1e-42, *np.logspace(-6, 2, 62)], "float32")
+    original = array(kernel) * np.array([0, 1e-42, *np.logspace(-6, 2, 126)], "float32")
     kernel.assign(original)
     packing.save_packed(model, tmp_path / "a.npz", int8=True)
     packing.read_packed(tmp_path / "a.npz").load_into(model)

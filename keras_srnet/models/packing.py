@@ -10,8 +10,8 @@ from keras_srnet.files import PathLike, atomic_path
 from keras_srnet.models.model_files import StoredWeights, reading
 from keras_srnet.models.srnet import RECORD_KEY, SRNet
 
-# Smaller kernels are a hundredth of a large model's file, and the most sensitive to rounding.
-_SMALLEST_INT8_KERNEL = 2**15
+# Smaller kernels hold 7% of SRNet_R's weights, but rounding them too triples the maps' error.
+_SMALLEST_INT8_KERNEL = 2**18
 
 
 def save_packed(model: SRNet, path: PathLike, int8: bool = False) -> None:
