@@ -21,8 +21,18 @@ def test_gives_its_stored_output(name):
     np.testing.assert_allclose(mask.reshape(8, 64, 8, 64).mean((1, 3)), STORED[name], atol=2e-3)
     assert model.image_size == Predictor(name).image_size == record.image_size
     assert np.abs(Predictor(name).mask(ASTRONAUT) - mask).mean() < 2e-3
+    assert Predictor(model).mask(np.full((60, 80, 3), 200, np.uint8)).max() < 0.1
     card = (zoo.DIRECTORY / f"{name}.md").read_text()
     assert all(f"{value:.3f}" in card for pair in record.scores.values() for value in pair)
+
+
+def test_the_builder_takes_the_zoos_weights():
+    model = keras_srnet.SRNet_R(backbone="resnet50", weights="duts")
+    np.testing.assert_equal(
+        model.get_weights(), keras_srnet.load_model("srnet_r50.duts").get_weights()
+    )
+    with pytest.raises(ValueError, match=r"srnet_r101 has no weights 'duts'.*srnet_r50\.duts"):
+        keras_srnet.SRNet_R(weights="duts")
 
 
 def test_a_damaged_file_is_refused(tmp_path, monkeypatch):

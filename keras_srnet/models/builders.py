@@ -43,14 +43,14 @@ def SRNet_R(
 
     Args:
         backbone: `"resnet101"`, as in the paper, or `"resnet50"`.
-        weights: `None`, `"imagenet"` (the backbone only), `"duts"` (the zoo's) or the path
-            of a `.weights.h5` or `.keras` file.
+        weights: `None`, `"imagenet"` (the backbone only), `"duts"` (the zoo's, for
+            ResNet-50) or the path of a `.weights.h5` or `.keras` file.
         **options: See `build_model`.
 
     Example:
 
     ```python
-    model = SRNet_R(backbone="resnet50", backbone_weights="hf://timm/resnet50.a1_in1k")
+    model = SRNet_R(backbone="resnet50", weights="duts")
     ```
     """
     architectures = {"resnet101": "srnet_r101", "resnet50": "srnet_r50"}

@@ -8,6 +8,7 @@ _PACKAGE = Path(__file__).parent.parent
 # An installed package holds the folder. In a checkout it stands beside the package.
 DIRECTORY = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
 DEFAULT_MODEL = "srnet_lite.duts"
+_DUTS_TERMS = "Apache-2.0, but DUTS states no licence for its photos: see the card"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +34,19 @@ ZOO = {
     "srnet_lite.duts": ZooRecord(
         description="SRNet_Lite (MobileNetV2) trained on DUTS-TR",
         image_size=288,
-        licence="Apache-2.0, but DUTS states no licence for its photos: see the card",
+        licence=_DUTS_TERMS,
         sha256={
             ".npz": "9992d1a78c3c560c3489634798ed8a2f9747f0ae445eee6ce3c0551c653024d8",
             ".tflite": "1bcc16720fbf61d5963576289279e11ffd44e2ccaeb32fda3f425c073e65bbc2",
         },
         scores={"ECSSD": (0.9315, 0.0466), "SOD": (0.8604, 0.1051)},
+    ),
+    "srnet_r50.duts": ZooRecord(
+        description="SRNet_R (ResNet-50) trained on DUTS-TR",
+        image_size=320,
+        licence=_DUTS_TERMS,
+        sha256={".npz": "9f4e2f6d30e3550f8cb673144e6374efa2fc42aec3416e237c30b35ec0c2464f"},
+        scores={"ECSSD": (0.94192, 0.03771), "SOD": (0.87548, 0.09445)},
     ),
 }
 
