@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from keras_srnet.data.augmentation import Augmentation, resized
-from keras_srnet.data.sources import ArraySource, FileSource, Source
+from keras_srnet.data.sources import ArraySource, FileSource, Sample, Source
 from keras_srnet.threads import map_ahead
 
 
@@ -35,9 +35,11 @@ class PairDataset(keras.utils.PyDataset):
         augmentation: Augmentation | None = None,
         shuffle: bool = False,
         seed: int = 0,
-        **kwargs: Any,
+        threads: int = 1,
     ) -> None:
-        super().__init__(**kwargs)
+        # Keras's own workers stay off: after a look at the first batch, or a short epoch, they
+        # serve what they had read ahead, in place of the next epoch's last batches.
+        super().__init__()
         self.image_size = image_size
         self.batch_size = batch_size
         self.epoch = 0
@@ -46,6 +48,7 @@ class PairDataset(keras.utils.PyDataset):
         self._augmentation = augmentation
         self._shuffle = shuffle
         self._seed = seed
+        self._threads = threads
         self._first_batch = 0
 
     @property
@@ -82,14 +85,11 @@ class PairDataset(keras.utils.PyDataset):
         samples of the batch, and are false in `real`.
         """
         view = self.at(epoch, self._first_batch)
-
-        def part(batch: np.ndarray, replica: int) -> tuple[np.ndarray, ...]:
+        for batch in map(view._batch_indices, range(len(view))):
             rows = math.ceil(len(batch) / replicas)
-            places = np.arange(replica * rows, (replica + 1) * rows)
-            return (*view._load(batch[places % len(batch)]), places < len(batch))
-
-        jobs = ((view._batch_indices(i), replica) for i in range(len(view)) for replica in mine)
-        return map_ahead(lambda job: part(*job), jobs, self.workers)
+            for replica in mine:
+                places = np.arange(replica * rows, (replica + 1) * rows)
+                yield (*view._load(batch[places % len(batch)]), places < len(batch))
 
     def _batch_indices(self, index: int) -> np.ndarray:
         if not 0 <= index < len(self):
@@ -101,16 +101,18 @@ class PairDataset(keras.utils.PyDataset):
         return order[start : start + self.batch_size]
 
     def _load(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        size = self.image_size
-        images = np.empty((len(indices), size, size, 3), np.float32)
-        masks = np.empty((len(indices), size, size, 1), np.float32)
-        for row, index in enumerate(indices):
+        size, epoch = self.image_size, self.epoch
+
+        def prepare(index: int) -> Sample:
             sample = self._source.read(index)
             if self._augmentation is None:
-                sample = resized(sample, size)
-            else:
-                random = np.random.default_rng([self._seed, self.epoch, index + 1])
-                sample = self._augmentation(sample, size, random)
+                return resized(sample, size)
+            random = np.random.default_rng([self._seed, epoch, index + 1])
+            return self._augmentation(sample, size, random)
+
+        images = np.empty((len(indices), size, size, 3), np.float32)
+        masks = np.empty((len(indices), size, size, 1), np.float32)
+        for row, sample in enumerate(map_ahead(prepare, indices, self._threads)):
             images[row], masks[row, ..., 0] = map(np.asarray, sample)
         masks /= 255
         return images, masks
@@ -165,11 +167,11 @@ def load_dataset(
     shared: dict[str, Any] = {"image_size": image_size, "batch_size": batch_size}
     random: dict[str, Any] = {"augmentation": augmentation, "shuffle": shuffle, "seed": seed}
     if validation_split is None:
-        return PairDataset(source, indices, workers=workers, **shared, **random)
+        return PairDataset(source, indices, threads=workers, **shared, **random)
     kept, held = split_indices(indices, validation_split, seed)
     return (
-        PairDataset(source, kept, workers=workers, **shared, **random),
-        PairDataset(source, held, workers=workers, **shared),
+        PairDataset(source, kept, threads=workers, **shared, **random),
+        PairDataset(source, held, threads=workers, **shared),
     )
 
 

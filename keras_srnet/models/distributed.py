@@ -2,44 +2,18 @@
 
 Stock Keras 3 has these faults there:
 
-- It splits a `PyDataset` after every worker has decoded all of it (`shard_dataset`).
+- It splits a `PyDataset` after every worker has decoded all of it (`streams.sharded`).
 - It weighs replicas equally when a short batch gives them unequal parts, and misses a
   float16 overflow on any but the first (`replica_step`).
 - With several workers, it builds the model from a reduction that fails (`local_batch`),
 - and it reduces scalar logs over an axis that they lack (`with_vector_logs`).
 """
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
-
-from keras_srnet.data import PairDataset
-
-
-def shard_dataset(dataset: PairDataset, strategy: tf.distribute.Strategy) -> Any:
-    """An endless stream of epochs, in which each worker decodes only its replicas' parts."""
-    side = dataset.image_size
-    signature = (
-        tf.TensorSpec((None, side, side, 3)),
-        tf.TensorSpec((None, side, side, 1)),
-        tf.TensorSpec((None,), tf.bool),
-    )
-
-    def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        replicas = context.num_replicas_in_sync
-        local = replicas // context.num_input_pipelines
-        mine = range(context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local)
-
-        def parts() -> Iterator[tuple]:
-            for epoch in itertools.count(dataset.epoch):
-                yield from dataset.shards(epoch, mine, replicas)
-
-        return tf.data.Dataset.from_generator(parts, output_signature=signature).prefetch(local)
-
-    return strategy.distribute_datasets_from_function(for_worker)
 
 
 def replica_step(model: keras.Model, data: Any, training: bool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from keras_srnet.backend import Tensor
 from keras_srnet.data import PairDataset
 
 if keras.backend.backend() == "tensorflow":
-    from keras_srnet.models import distributed
+    from keras_srnet.models import distributed, streams
 
 
 class SaliencyModel(keras.Model):
@@ -34,10 +34,10 @@ class SaliencyModel(keras.Model):
         """As `keras.Model.fit`. A `load_dataset` result is sharded over any replicas."""
         given = _by_name(keras.Model.fit, args, kwargs)
         dataset = given.get("x")
-        self._shard(given, "validation_data", "validation_steps")
+        self._stream(given, "validation_data", "validation_steps")
         if isinstance(dataset, PairDataset):
             given["shuffle"] = False  # It has its own order, which is the same on any devices.
-            self._shard(given, "x", "steps_per_epoch")
+            self._stream(given, "x", "steps_per_epoch")
             if not isinstance(given.get("callbacks"), keras.callbacks.CallbackList):
                 counter = _EpochCounter(dataset, given.get("initial_epoch", 0))
                 given["callbacks"] = [counter, *keras.tree.flatten(given.get("callbacks") or [])]
@@ -48,7 +48,7 @@ class SaliencyModel(keras.Model):
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
         """As `keras.Model.evaluate`. A `load_dataset` result is sharded over any replicas."""
         given = _by_name(keras.Model.evaluate, args, kwargs)
-        self._shard(given, "x", "steps")
+        self._stream(given, "x", "steps")
         return super().evaluate(**given)
 
     def train_step(self, *args: Any) -> Any:
@@ -96,14 +96,20 @@ class SaliencyModel(keras.Model):
         on_tensorflow = keras.backend.backend() == "tensorflow"
         return on_tensorflow and self.distribute_strategy.num_replicas_in_sync > 1
 
-    def _shard(self, given: dict[str, Any], data: str, steps: str) -> None:
-        """Swaps a dataset among a call's arguments for its shards, if there are replicas."""
+    def _stream(self, given: dict[str, Any], data: str, steps: str) -> None:
+        """On TensorFlow, swaps a dataset among a call's arguments for a stream of its batches."""
         dataset = given.get(data)
-        if isinstance(dataset, PairDataset) and self._has_replicas():
-            if self.steps_per_execution != 1:
+        if not isinstance(dataset, PairDataset) or keras.backend.backend() != "tensorflow":
+            return
+        if self.steps_per_execution != 1:  # A run of steps would cross the end of an epoch.
+            if self._has_replicas():
                 raise ValueError("On several replicas, compile with `steps_per_execution=1`.")
-            given[data] = distributed.shard_dataset(dataset, self.distribute_strategy)
-            given[steps] = given.get(steps) or len(dataset)
+            return
+        if self._has_replicas():
+            given[data] = streams.sharded(dataset, self.distribute_strategy)
+        else:
+            given[data] = streams.whole(dataset)
+        given[steps] = given.get(steps) or len(dataset)
 
     # The next two override private methods of Keras's TensorFlow trainer.
 
