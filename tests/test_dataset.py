@@ -101,6 +101,22 @@ def test_augmentation_moves_photo_and_mask_together(dataset_dir):
     assert iou(masks > 0.5, plain > 0.5) < 0.7
 
 
+def test_colour_changes_leave_the_picture_and_its_mask_in_place(dataset_dir):
+    (plain, plain_masks), (images, masks) = (
+        everything(load_dataset(dataset_dir, 32, augment=Augmentation(colour=colour)))
+        for colour in (0, 0.3)
+    )
+    np.testing.assert_array_equal(masks, plain_masks)
+    changes = np.abs(images - plain).mean((1, 2, 3))
+    assert changes.min() > 1 and changes.max() < 70
+    assert (
+        min(np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in zip(images, plain, strict=True))
+        > 0.8
+    )
+    with pytest.raises(ValueError, match="colour"):
+        Augmentation(colour=2)
+
+
 def test_pictures_without_a_subject(dataset_dir):
     images, masks = everything(load_dataset(dataset_dir, 32, augment=Augmentation(empty=1)))
     assert not masks.any() and red(images).mean() < 0.01

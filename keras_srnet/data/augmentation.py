@@ -9,6 +9,7 @@ from keras_srnet.data.sources import Sample
 
 _BILINEAR = Image.Resampling.BILINEAR
 _CORNER_COLOUR = (124, 116, 104)  # ImageNet's mean.
+_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,16 +22,21 @@ class Augmentation:
         min_crop: The least share of each side that a random crop keeps.
         empty: The share of samples that are replaced by a picture without a subject, cut
             from their own background.
+        colour: The largest change in brightness, contrast and saturation, as a share. The
+            white balance shifts by up to a quarter of that.
     """
 
     flip: bool = True
     rotation: float = 12.0
     min_crop: float = 0.75
     empty: float = 0.0
+    colour: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (0 < self.min_crop <= 1 and 0 <= self.empty <= 1):
-            raise ValueError(f"`min_crop` and `empty` must be shares in 0..1. Received: {self}")
+        if not (0 < self.min_crop <= 1 and 0 <= self.empty <= 1 and 0 <= self.colour <= 1):
+            raise ValueError(
+                f"`min_crop`, `empty` and `colour` must be shares in 0..1. Received: {self}"
+            )
 
     def __call__(self, sample: Sample, size: int, random: np.random.Generator) -> Sample:
         if random.random() < self.empty and (empty := _without_subject(sample, size, random)):
@@ -43,6 +49,8 @@ class Augmentation:
         photo, mask = resized(sample, size, (*corner, *(corner + extent)))
         if self.flip and random.random() < 0.5:
             photo, mask = (x.transpose(Image.Transpose.FLIP_LEFT_RIGHT) for x in (photo, mask))
+        if self.colour:
+            photo = _recoloured(photo, self.colour, random)
         return photo, mask
 
 
@@ -71,6 +79,15 @@ def _turned(sample: Sample, degrees: float, centre: np.ndarray, extent: np.ndarr
         return image.transform(image.size, Image.Transform.AFFINE, affine, fillcolor=fill)
 
     return turn(sample[0], _CORNER_COLOUR), turn(sample[1], 0)
+
+
+def _recoloured(photo: Image.Image, strength: float, random: np.random.Generator) -> Image.Image:
+    """Changes saturation, contrast, brightness and white balance, in one pass over the pixels."""
+    saturation, contrast, brightness = 1 + random.uniform(-strength, strength, 3)
+    gains = brightness * (1 + random.uniform(-strength, strength, (3, 1)) / 4)
+    mix = contrast * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
+    matrix = gains * np.column_stack([mix, np.full(3, (1 - contrast) * 128)])
+    return photo.convert("RGB", tuple(matrix.ravel()))
 
 
 def _without_subject(sample: Sample, size: int, random: np.random.Generator) -> Sample | None:

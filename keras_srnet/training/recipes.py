@@ -123,3 +123,12 @@ RECIPES = {
         augmentation=Augmentation(empty=0.03),
     ),
 }
+RECIPES["long"] = dataclasses.replace(
+    RECIPES["fast"],
+    backbone_rate=0.15,
+    epochs=34,
+    batch_size=32,
+    start_size=160,
+    augmentation=Augmentation(min_crop=0.65, empty=0.03, colour=0.3),
+    validation_split=0.05,
+)
