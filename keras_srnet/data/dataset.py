@@ -23,7 +23,8 @@ class PairDataset(keras.utils.PyDataset):
     Make one with `load_dataset`.
 
     Attributes:
-        epoch: The epoch that is being read. Keras advances it.
+        epoch: The epoch that is being read. `fit` advances it.
+        first_batch: The batch of that epoch that index 0 stands for. See `at`.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class PairDataset(keras.utils.PyDataset):
         self._shuffle = shuffle
         self._seed = seed
         self._threads = threads
-        self._first_batch = 0
+        self.first_batch = 0
 
     @property
     def names(self) -> list[str]:
@@ -63,10 +64,10 @@ class PairDataset(keras.utils.PyDataset):
         return f"{len(self._source.names)} pairs, {hashlib.sha256(content).hexdigest()[:12]}"
 
     def __len__(self) -> int:
-        return math.ceil(len(self._indices) / self.batch_size) - self._first_batch
+        return math.ceil(len(self._indices) / self.batch_size) - self.first_batch
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._load(self._batch_indices(index))
+        return self._load(self._batch_indices(index), self._threads)
 
     def on_epoch_end(self) -> None:
         self.epoch += 1
@@ -74,7 +75,7 @@ class PairDataset(keras.utils.PyDataset):
     def at(self, epoch: int, first_batch: int = 0, image_size: int | None = None) -> "PairDataset":
         """The rest of one epoch, from `first_batch` on, perhaps at another size."""
         view = copy.copy(self)
-        view.epoch, view._first_batch = epoch, first_batch
+        view.epoch, view.first_batch = epoch, first_batch
         view.image_size = image_size or self.image_size
         return view
 
@@ -84,12 +85,15 @@ class PairDataset(keras.utils.PyDataset):
         A batch's parts are equally long, and never empty. Rows that only fill a part up repeat
         samples of the batch, and are false in `real`.
         """
-        view = self.at(epoch, self._first_batch)
-        for batch in map(view._batch_indices, range(len(view))):
+        view = self.at(epoch, self.first_batch)
+
+        def part(batch: np.ndarray, replica: int) -> tuple[np.ndarray, ...]:
             rows = math.ceil(len(batch) / replicas)
-            for replica in mine:
-                places = np.arange(replica * rows, (replica + 1) * rows)
-                yield (*view._load(batch[places % len(batch)]), places < len(batch))
+            places = np.arange(replica * rows, (replica + 1) * rows)
+            return (*view._load(batch[places % len(batch)]), places < len(batch))
+
+        jobs = ((view._batch_indices(i), replica) for i in range(len(view)) for replica in mine)
+        return map_ahead(lambda job: part(*job), jobs, self._threads)
 
     def _batch_indices(self, index: int) -> np.ndarray:
         if not 0 <= index < len(self):
@@ -97,10 +101,10 @@ class PairDataset(keras.utils.PyDataset):
         order = self._indices
         if self._shuffle:
             order = np.random.default_rng([self._seed, self.epoch]).permutation(order)
-        start = (self._first_batch + index) * self.batch_size
+        start = (self.first_batch + index) * self.batch_size
         return order[start : start + self.batch_size]
 
-    def _load(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _load(self, indices: np.ndarray, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
         size, epoch = self.image_size, self.epoch
 
         def prepare(index: int) -> Sample:
@@ -112,7 +116,7 @@ class PairDataset(keras.utils.PyDataset):
 
         images = np.empty((len(indices), size, size, 3), np.float32)
         masks = np.empty((len(indices), size, size, 1), np.float32)
-        for row, sample in enumerate(map_ahead(prepare, indices, self._threads)):
+        for row, sample in enumerate(map_ahead(prepare, indices, threads)):
             images[row], masks[row, ..., 0] = map(np.asarray, sample)
         masks /= 255
         return images, masks

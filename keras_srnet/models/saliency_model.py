@@ -1,5 +1,6 @@
 """What SRNet adds to `keras.Model`'s training."""
 
+import copy
 import inspect
 import warnings
 from collections.abc import Callable
@@ -38,8 +39,11 @@ class SaliencyModel(keras.Model):
         if isinstance(dataset, PairDataset):
             given["shuffle"] = False  # It has its own order, which is the same on any devices.
             self._stream(given, "x", "steps_per_epoch")
-            if not isinstance(given.get("callbacks"), keras.callbacks.CallbackList):
-                counter = _EpochCounter(dataset, given.get("initial_epoch", 0))
+            counter = _EpochCounter(dataset, given.get("initial_epoch", 0))
+            if isinstance(given.get("callbacks"), keras.callbacks.CallbackList):
+                given["callbacks"] = copy.copy(given["callbacks"])
+                given["callbacks"].callbacks = [counter, *given["callbacks"].callbacks]
+            else:
                 given["callbacks"] = [counter, *keras.tree.flatten(given.get("callbacks") or [])]
         # A step that has been traced at two sizes no longer knows either.
         self._size_is_known = self._record_size(*_data_size(dataset))
@@ -110,6 +114,8 @@ class SaliencyModel(keras.Model):
         else:
             given[data] = streams.whole(dataset)
         given[steps] = given.get(steps) or len(dataset)
+        if steps != "steps_per_epoch":  # Scores count no sample twice.
+            given[steps] = min(given[steps], len(dataset))
 
     # The next two override private methods of Keras's TensorFlow trainer.
 

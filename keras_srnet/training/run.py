@@ -53,7 +53,7 @@ def train(
         run_dir: The run's folder.
         model: What to start from: a zoo name, an architecture (`"srnet_r50"`, which starts
             from ImageNet), a `.keras` file or an `SRNet`, which is left unchanged.
-        recipe: `"fast"`, `"paper"` or a `Recipe`.
+        recipe: `"fast"`, `"long"`, `"paper"` or a `Recipe`.
         backbone_weights: timm's ImageNet weights for an architecture, as for the builders.
         precision: A Keras policy. Defaults to the fastest for the hardware.
         tensorboard: Whether to write the scores to `run_dir/tensorboard` too.
