@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py --onnx u2net.onnx
 
-Builders without trained weights, and BASNet, get random ones, which run as fast.
+Builders without trained weights, and BASNet, get random ones.
 """
 
 import argparse
@@ -74,7 +74,8 @@ with tempfile.TemporaryDirectory() as temporary:
     models = {"srnet_lite": keras_srnet.SRNet_Lite()}
     if not options.quick:
         jobs["BASNet at 288, Keras"] = basnet_pass()
-        models |= {n: build_model(n, weights=None) for n in ("srnet_r50", "srnet_r101", "srnet_v")}
+        models["srnet_r50"] = build_model("srnet_r50", weights="duts")
+        models |= {name: build_model(name, weights=None) for name in ("srnet_r101", "srnet_v")}
     for name, model in models.items():
         exported = keras_srnet.export_tflite(model, folder / f"{name}.tflite").path
         jobs[f"{name} at {model.image_size}, Keras"] = bare_pass(model)

@@ -1,5 +1,7 @@
 """The few operations that Keras's multi-backend API lacks."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import keras
@@ -48,6 +50,33 @@ def depthwise_conv(x: Tensor, kernel: Tensor, dilation_rate: int = 1) -> Tensor:
         ops.cast(x, dtype), ops.cast(kernel, dtype), 1, "same", "channels_last", dilation_rate
     )
     return ops.cast(y, x.dtype)
+
+
+def hard_swish(x: Tensor) -> Tensor:
+    """`ops.hard_swish` for training, compiled where TensorFlow would take nine passes over `x`."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        if not tf.config.list_physical_devices("GPU"):
+            return _compiled_hard_swish()(x)
+    return ops.hard_swish(x)
+
+
+@functools.cache
+def _compiled_hard_swish() -> Callable[[Tensor], Tensor]:
+    import tensorflow as tf
+
+    @tf.function(jit_compile=True)
+    def forward(x: Tensor) -> Tensor:
+        return tf.cast(ops.hard_swish(tf.cast(x, tf.float32)), x.dtype)
+
+    @tf.function(jit_compile=True)
+    def backward(x: Tensor, upstream: Tensor) -> Tensor:
+        wide = tf.cast(x, tf.float32)
+        slope = tf.where(tf.abs(wide) < 3, wide / 3 + 0.5, tf.cast(wide > 0, tf.float32))
+        return tf.cast(tf.cast(upstream, tf.float32) * slope, x.dtype)
+
+    return tf.custom_gradient(lambda x: (forward(x), lambda upstream: backward(x, upstream)))
 
 
 def require(condition: Tensor, message: str) -> None:

@@ -90,20 +90,26 @@ def test_the_variant_travels_with_the_weights(tmp_path):
     assert fresh.image_size == 128
     other = SRNet_Lite(weights=None)
     before = other.get_weights()
-    with pytest.raises(ValueError, match=r"backbone_variant='mobilenet_v2/timm'"):
+    with pytest.raises(ValueError, match=r"backbone_variant='mobilenet_v3_large/timm'"):
         other.load_weights(path)
     np.testing.assert_equal(other.get_weights(), before)
     with pytest.raises(ValueError, match="dilation_rates"):
         SRNet_Lite(weights=path, ablation="bfr")
 
 
-@pytest.mark.parametrize(("name", "family"), [("resnet50", "resnet"), ("mobilenet_v2",) * 2])
+@pytest.mark.parametrize(
+    ("name", "family"), [("resnet50", "resnet"), ("mobilenet_v3_large", "mobilenet_v3")]
+)
 def test_keras_weights_give_keras_features(name, family, monkeypatch):
     spec = backbones.BACKBONES[name]
-    stock = backbones._application(spec, pretrained=False)
-    if name == "mobilenet_v2":  # Or else the features of a random one vanish.
+    stock = getattr(keras.applications, spec.application)(
+        input_shape=IMAGES.shape[1:], include_top=False, weights=None
+    )
+    if family == "mobilenet_v3":  # Or else the features of a random one vanish.
         stock.set_weights([w * 4 if w.ndim == 4 else w for w in stock.get_weights()])
-    monkeypatch.setattr(backbones, "_application", lambda *_, **__: stock)
+    downloaded = backbones._application(spec, pretrained=False)
+    downloaded.set_weights(stock.get_weights())
+    monkeypatch.setattr(backbones, "_application", lambda *_, **__: downloaded)
     ours = backbones.build_backbone(name, "keras", weights="imagenet")(IMAGES)[1]
     prepared = getattr(keras.applications, family).preprocess_input(IMAGES.copy())
     theirs = array(keras.Model(stock.input, stock.get_layer(spec.taps[1]).output)(prepared))
@@ -129,6 +135,37 @@ def test_learns_with_plain_fit_and_records_the_size(tmp_path):
     assert model.image_size == 48
     with pytest.warns(UserWarning, match="Training at 40×24"):
         model.fit(images[:4, :, :24], masks[:4, :, :24] / 255, verbose=0)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_fit_reads_each_epochs_batches_in_order(workers):
+    data, model, twin = scene_arrays(14, 16), tiny_model(), tiny_model()
+    train = keras_srnet.load_dataset(data, 16, 4, augment=True, workers=workers)
+    plain = keras_srnet.load_dataset(data, 16, 4, augment=True)
+    for each in (model, twin):
+        each.compile(keras.optimizers.SGD(0.1), "mse")
+    model.fit(train, epochs=2, verbose=0)
+    for epoch in range(2):
+        for index in range(len(plain)):
+            twin.train_on_batch(*plain.at(epoch)[index])
+    for ours, theirs in zip(model.get_weights(), twin.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    model.fit(train, verbose=0, callbacks=keras.callbacks.CallbackList(model=model))
+    assert train.epoch == 3
+
+
+def test_spare_steps_score_no_sample_twice():
+    data, model = keras_srnet.load_dataset(scene_arrays(10, 16), 16, 4), tiny_model()
+    model.compile(loss="mse")
+    once = model.evaluate(data, verbose=0)
+    assert model.evaluate(data, steps=len(data) + 1, verbose=0) == pytest.approx(once)
+
+
+def test_lites_saved_graph_is_the_same_in_every_build():
+    configs = [SRNet_Lite(weights=None).get_config()["backbone"]["config"] for _ in range(2)]
+    first, second = ([layer["name"] for layer in config["layers"]] for config in configs)
+    assert first == second
+    assert not [layer for layer in configs[0]["layers"] if "keras.src" in layer["module"]]
 
 
 @pytest.mark.skipif(keras.backend.backend() == "torch", reason="XLA is TensorFlow's and JAX's")

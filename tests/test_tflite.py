@@ -6,11 +6,12 @@ from ai_edge_litert.interpreter import Interpreter
 from helpers import ASTRONAUT, scene, tiny_model
 from PIL import Image
 
-from keras_srnet import Predictor, SRNet_R, SRNet_V, export_tflite
+from keras_srnet import Predictor, SRNet_Lite, SRNet_R, SRNet_V, export_tflite
+from keras_srnet.export import hard_swish
 from keras_srnet.models import zoo
 
 BUILT_IN = {"ADD", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "LOGISTIC", "MAX_POOL_2D"}
-BUILT_IN |= {"MEAN", "MUL", "PAD", "RESIZE_BILINEAR", "QUANTIZE", "DEQUANTIZE"}
+BUILT_IN |= {"HARD_SWISH", "MEAN", "MUL", "PAD", "RESIZE_BILINEAR", "QUANTIZE", "DEQUANTIZE"}
 
 
 def assert_deployable(path, side, capsys):
@@ -43,8 +44,18 @@ def test_int8(predictor, tmp_path, capsys):
         photo.rotate(angle).save(tmp_path / f"{angle}.jpg")
     report = export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8", calibration=tmp_path)
     assert_deployable(report.path, predictor.image_size, capsys)
-    assert report.size_bytes == report.path.stat().st_size < 3e6
+    assert report.size_bytes == report.path.stat().st_size < 4e6
     assert np.abs(Predictor(report.path).mask(photo) - predictor.mask(photo)).mean() < 0.03
+
+
+def test_the_graph_for_int8_computes_the_same():
+    model, other = SRNet_Lite(), tiny_model()
+    model.compile("adam", lambda truth, saliency: saliency - truth)
+    twin = hard_swish.for_int8(model)
+    images = np.asarray(Image.open(ASTRONAUT).resize((125, 160)), "float32")[None]
+    np.testing.assert_allclose(twin(images), model(images), atol=1e-3)
+    stem = twin.get_layer(model.backbone.name).get_layer("expanded_conv_depthwise")
+    assert stem.input.shape[-1] == 3 and hard_swish.for_int8(other) is other
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ PICTURE = (np.arange(96 * 64 * 3) ** 2 // 997 % 256).reshape(1, 96, 64, 3).astyp
 
 
 @pytest.mark.skipif(not os.environ.get("SRNET_TEST_HUB"), reason="SRNET_TEST_HUB is not set")
-@pytest.mark.parametrize("name", ["mobilenet_v2", "resnet50", "vgg16"])
+@pytest.mark.parametrize("name", ["mobilenet_v3_large", "resnet50", "vgg16"])
 def test_gives_timms_features(name):
     backbone = build_backbone(name, "timm", weights=f"hf://timm/{BACKBONES[name].timm_id}")
     maps = [array(feature_map) for feature_map in backbone(PICTURE)]
@@ -29,7 +29,7 @@ def test_gives_timms_features(name):
 def test_a_wrong_checkpoint_is_named(tmp_path):
     path = tmp_path / "model.safetensors"
     pytest.importorskip("safetensors.numpy").save_file({"other": np.zeros(1)}, path)
-    with pytest.raises(ValueError, match="not a timm checkpoint of mobilenet_v2"):
+    with pytest.raises(ValueError, match="not a timm checkpoint of mobilenet_v3_large"):
         SRNet_Lite(backbone_weights=path)
     path.write_text("text")
     with pytest.raises(ValueError, match="not a whole safetensors file"):
@@ -42,4 +42,4 @@ def test_an_unreachable_hub_names_the_remedy(monkeypatch):
 
     monkeypatch.setattr(pytest.importorskip("huggingface_hub"), "hf_hub_download", fail)
     with pytest.raises(ConnectionError, match=r"pass the path of its model\.safetensors"):
-        SRNet_Lite(backbone_weights="hf://timm/mobilenetv2_100.ra_in1k")
+        SRNet_Lite(backbone_weights="hf://timm/mobilenetv3_large_100.ra_in1k")

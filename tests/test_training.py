@@ -10,6 +10,7 @@ import pytest
 from helpers import array, scene_arrays, tiny_model
 
 import keras_srnet
+from keras_srnet import backend
 from keras_srnet.models.precision import with_policy
 from keras_srnet.training import RECIPES, TrainingDiverged, run, train
 from keras_srnet.training.graph import training_graph
@@ -24,7 +25,14 @@ def log(folder):
         return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
 
 
-@pytest.mark.parametrize(("recipe", "changes"), [("fast", {"learning_rate": 0.02}), ("paper", {})])
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        ("fast", {"learning_rate": 0.02}),
+        ("long", {"learning_rate": 0.02, "start_size": 32}),
+        ("paper", {}),
+    ],
+)
 def test_recipes_converge_and_leave_their_files(recipe, changes, tmp_path):
     path = train(DATA, tmp_path, tiny_model(), recipe, epochs=12, **changes, **SMALL)
     rows = log(tmp_path)
@@ -34,7 +42,7 @@ def test_recipes_converge_and_leave_their_files(recipe, changes, tmp_path):
     assert json.loads((tmp_path / "config.json").read_text())["epochs"] == 12
     best = keras_srnet.load_model(path)
     best.compile(loss="mse", metrics=[keras_srnet.metrics.MeanAbsoluteError()])
-    val = keras_srnet.load_dataset(DATA, 32, validation_split=0.1)[1]
+    val = keras_srnet.load_dataset(DATA, 32, validation_split=RECIPES[recipe].validation_split)[1]
     expected = max(rows, key=lambda row: row["val_max_f"] - row["val_mae"])["val_mae"]
     assert best.evaluate(val, verbose=0)[1] == pytest.approx(expected, abs=1e-4)
 
@@ -115,9 +123,20 @@ def test_the_folded_graph_computes_what_the_model_does():
     images = scene_arrays(1, 64)[0].astype("float32")
     np.testing.assert_allclose(array(graph(images)), array(model(images)), atol=1e-3)
     trained = {id(variable) for variable in graph.trainable_weights}
-    names = ("Conv1", "block_2_project", "block_3_depthwise", "block_3_project")
+    names = ["conv", *(f"expanded_conv_{n}" for n in ("2_project", "3_depthwise", "3_project"))]
     kernels = [model.backbone.get_layer(name).kernel for name in names]
     assert [id(kernel) in trained for kernel in kernels] == [False, False, False, True]
+
+
+def test_the_trainers_hard_swish_learns_as_kerass_does():
+    x, results = np.linspace(-5, 5, 24, dtype="float32")[None], []
+    for activation in (backend.hard_swish, keras.ops.hard_swish):
+        shift = keras.layers.Dense(24, kernel_initializer="identity")
+        last = keras.layers.Lambda(activation, output_shape=(24,))
+        model = keras.Sequential([keras.Input((24,)), shift, last])
+        model.compile(keras.optimizers.SGD(1.0), "mse")
+        results.append([model.train_on_batch(x, x + 1), *array(shift.bias)])
+    np.testing.assert_allclose(*results, atol=1e-5)
 
 
 def test_a_nested_or_frozen_backbone_follows_the_recipe():

@@ -12,7 +12,7 @@ from PIL import Image
 
 from keras_srnet.data.folders import list_images
 from keras_srnet.data.photos import read_photo
-from keras_srnet.export import common
+from keras_srnet.export import common, hard_swish
 from keras_srnet.export.common import ExportReport
 from keras_srnet.files import PathLike, atomic_path
 from keras_srnet.inference.runners import LiteRTRunner
@@ -77,6 +77,8 @@ def _convert(
 ) -> bytes:
     import tensorflow as tf
 
+    if quantize == "int8":
+        model = hard_swish.for_int8(model)
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     # Fully static: with a dynamic batch, dilation stays a SPACE_TO_BATCH_ND.

@@ -1,6 +1,8 @@
 """keras.applications networks as feature pyramids that take RGB in 0..255."""
 
 import dataclasses
+import itertools
+import re
 import warnings
 from typing import Any
 
@@ -21,12 +23,14 @@ class BackboneSpec:
         taps: The layers whose outputs are the pyramid, fine to coarse.
         caffe: Whether Keras's weights take mean-subtracted BGR, or else RGB in -1..1.
         timm_id: A timm checkpoint that fits it.
+        options: Further arguments to the application.
     """
 
     application: str
     taps: tuple[str, ...]
     caffe: bool
     timm_id: str
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def _resnet_taps(conv4_blocks: int) -> tuple[str, ...]:
@@ -43,11 +47,12 @@ BACKBONES = {
         True,
         "vgg16.tv_in1k",
     ),
-    "mobilenet_v2": BackboneSpec(
-        "MobileNetV2",
-        ("block_2_add", "block_5_add", "block_12_add", "block_16_project_BN"),
+    "mobilenet_v3_large": BackboneSpec(
+        "MobileNetV3Large",
+        tuple(f"expanded_conv_{block}_add" for block in (2, 5, 11, 14)),
         False,
-        "mobilenetv2_100.ra_in1k",
+        "mobilenetv3_large_100.ra_in1k",
+        {"include_preprocessing": False},
     ),
 }
 
@@ -70,8 +75,15 @@ def build_backbone(
     stock = _application(spec, pretrained=weights is not None and variant == "keras")
     trunk = keras.Model(stock.input, [stock.get_layer(tap).output for tap in spec.taps])
 
+    # MobileNetV3's activations have no names, so Keras numbers them anew in each build.
+    names = {
+        layer.name: f"{before.name}_activation"
+        for before, layer in itertools.pairwise(trunk.layers)
+        if re.fullmatch(r"(re_lu|activation)(_\d+)?", layer.name)
+    }
+
     def clone(layer: keras.Layer) -> keras.Layer:
-        config = layer.get_config()
+        config = {**layer.get_config(), "name": names.get(layer.name, layer.name)}
         if variant == "timm":
             config.update(timm.layer_changes(layer, stock))
         if name == "vgg16":
@@ -84,13 +96,21 @@ def build_backbone(
     scale, offset = _normalisation(spec, variant)
     rescale = keras.layers.Rescaling(scale, offset, dtype="float32", name="normalisation")
     stem = trunk.layers[1].name
+    gates: list[Tensor] = []
 
     def call(layer: keras.Layer, *args: Tensor, **kwargs: Any) -> Tensor:
         if layer.name == stem:
             args = (rescale(args[0]),)
         if variant == "timm" and timm.needs_padding(layer):
             args = (keras.layers.ZeroPadding2D(1, name=f"{layer.name}_pad")(args[0]),)
-        return layer(*args, **kwargs)
+        if layer.name.endswith("squeeze_excite_mul"):
+            args = ([args[0][0], gates.pop()],)
+        outputs = layer(*args, **kwargs)
+        if layer.name.endswith("squeeze_excite_conv_1"):
+            # Keras spells this out in bare operations, which a file would name by private paths.
+            gate = keras.layers.Activation("hard_sigmoid", name=f"{layer.name}_gate")
+            gates.append(gate(outputs))
+        return outputs
 
     features = keras.models.clone_model(
         trunk, input_tensors=images, clone_function=clone, call_function=call
@@ -105,6 +125,12 @@ def build_backbone(
     return backbone
 
 
+def is_hard_swish(layer: keras.Layer) -> bool:
+    """Whether a layer is MobileNetV3's activation, for which training and int8 have own forms."""
+    plain = type(layer) is keras.layers.Activation
+    return plain and layer.activation is keras.activations.hard_swish
+
+
 def _application(spec: BackboneSpec, pretrained: bool) -> keras.Model:
     if keras.config.image_data_format() != "channels_last":
         raise ValueError(
@@ -112,10 +138,11 @@ def _application(spec: BackboneSpec, pretrained: bool) -> keras.Model:
             'Call `keras.config.set_image_data_format("channels_last")`.'
         )
     build = getattr(keras.applications, spec.application)
+    weights = "imagenet" if pretrained else None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="`input_shape` is undefined")
         try:
-            return build(include_top=False, weights="imagenet" if pretrained else None)
+            return build(include_top=False, weights=weights, **spec.options)
         except Exception as error:
             # Keras reports a failed download as a bare `Exception`.
             if not str(error).startswith("URL fetch failure"):

@@ -29,7 +29,7 @@ _LITE = {
 
 # Architecture name: its backbone and its arguments to `SRNet`.
 ARCHITECTURES: dict[str, tuple[str, dict[str, Any]]] = {
-    "srnet_lite": ("mobilenet_v2", _LITE),
+    "srnet_lite": ("mobilenet_v3_large", _LITE),
     "srnet_r50": ("resnet50", _RESNET),
     "srnet_r101": ("resnet101", _RESNET),
     "srnet_v": ("vgg16", _VGG),
@@ -78,7 +78,7 @@ def SRNet_V(*, weights: PathLike | None = "imagenet", **options: Any) -> SRNet:
 
 
 def SRNet_Lite(*, weights: PathLike | None = "duts", **options: Any) -> SRNet:
-    """A narrow SRNet on MobileNetV2, made for CPUs and phones, and pretrained by default.
+    """A narrow SRNet on MobileNetV3, made for CPUs and phones, and pretrained by default.
 
     Args:
         weights: As for `SRNet_R`. `backbone_weights` takes the place of the default.

@@ -11,12 +11,14 @@ MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
 
 # Inverted residual blocks per stage. Keras numbers them straight through, timm by stage.
-_MOBILENET_STAGES = (1, 2, 3, 4, 3, 3, 1)
+_MOBILENET_STAGES = (1, 2, 3, 4, 2, 3)
 _MOBILENET_PARTS = {
     "expand": "conv_pw",
     "expand_bn": "bn1",
     "depthwise": "conv_dw",
     "depthwise_bn": "bn2",
+    "squeeze_excite_conv": "se.conv_reduce",
+    "squeeze_excite_conv_1": "se.conv_expand",
     "project": "conv_pwl",
     "project_bn": "bn3",
 }
@@ -34,7 +36,7 @@ def layer_changes(layer: keras.Layer, model: keras.Model) -> dict[str, Any]:
     """The config entries that make a layer of a keras.applications `model` act as timm's."""
     if isinstance(layer, keras.layers.BatchNormalization):
         return {"epsilon": 1e-5}
-    if layer.name == "Conv1":  # MobileNet's stem, which gets a padding layer.
+    if layer.name == "conv":  # MobileNet's stem, which gets a padding layer.
         return {"padding": "valid"}
     if isinstance(layer, keras.layers.ZeroPadding2D):
         return {"padding": layer.padding[0][1]}
@@ -127,7 +129,7 @@ def _timm_name(backbone: str, layer: str) -> str:
         stage, block, part = numbers
         inner = f"{kind}{part}" if part else f"downsample.{int(kind == 'bn')}"
         return f"layer{stage - 1}.{block - 1}.{inner}"
-    match = re.fullmatch(r"(?:block|expanded_conv)_(?:(\d+)_)?(.+)", layer.lower())
+    match = re.fullmatch(r"expanded_conv_(?:(\d+)_)?(.+)", layer)
     if match is None:
         return "bn1" if "bn" in layer else "conv_stem"
     if match[1] is None:

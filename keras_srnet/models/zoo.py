@@ -32,14 +32,14 @@ class ZooRecord:
 
 ZOO = {
     "srnet_lite.duts": ZooRecord(
-        description="SRNet_Lite (MobileNetV2) trained on DUTS-TR",
-        image_size=288,
+        description="SRNet_Lite (MobileNetV3) trained on DUTS-TR",
+        image_size=320,
         licence=_DUTS_TERMS,
         sha256={
-            ".npz": "9992d1a78c3c560c3489634798ed8a2f9747f0ae445eee6ce3c0551c653024d8",
-            ".tflite": "1bcc16720fbf61d5963576289279e11ffd44e2ccaeb32fda3f425c073e65bbc2",
+            ".npz": "2460e913301d53e942297a6e6e2ac9e7446fb82f10a806c4ba54ce858351360f",
+            ".tflite": "83a3c60c698c84b6bde253ca1d1c307b1e3e733c66f466ec5a7a38c503c6f873",
         },
-        scores={"ECSSD": (0.9315, 0.0466), "SOD": (0.8604, 0.1051)},
+        scores={"ECSSD": (0.9379, 0.0365), "SOD": (0.8650, 0.0904)},
     ),
     "srnet_r50.duts": ZooRecord(
         description="SRNet_R (ResNet-50) trained on DUTS-TR",

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_srnet.backend import Shape, Tensor
+from keras_srnet.backend import Shape, Tensor, hard_swish
+from keras_srnet.models.backbones import is_hard_swish
 from keras_srnet.models.saliency_model import SaliencyModel
 from keras_srnet.models.srnet import SRNet
 from keras_srnet.training.recipes import Recipe
@@ -46,6 +47,14 @@ class _FoldedConv(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return self.conv.compute_output_shape(input_shape)
+
+
+class _HardSwish(keras.layers.Layer):
+    def call(self, inputs: Tensor) -> Tensor:
+        return hard_swish(inputs)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
 
 
 def training_graph(model: SRNet, recipe: Recipe, synchronize: bool) -> SaliencyModel:
@@ -96,16 +105,18 @@ def _folded(backbone: keras.Model, freeze_all: bool) -> keras.Model:
         if isinstance(layer, keras.Model):
             return layer(*args, **{**kwargs, "training": False})
         if isinstance(layer, keras.layers.BatchNormalization):
-            if id(args[0]) not in made_by or not (layer.scale and layer.center):
+            if not (args and id(args[0]) in made_by and layer.scale and layer.center):
                 return layer(*args, **{**kwargs, "training": False})
             conv, inputs, _ = made_by[id(args[0])]
             if isinstance(conv, keras.layers.DepthwiseConv2D):
                 # Their gradient is a third of a CPU step, for 3% of the weights.
                 frozen.extend([conv.kernel, layer.gamma])
             return _FoldedConv(conv, layer)(inputs)
+        if is_hard_swish(layer) and args:
+            return _HardSwish(dtype=layer.dtype_policy)(*args)
         outputs = layer(*args, **kwargs)
         is_conv = type(layer) in (keras.layers.Conv2D, keras.layers.DepthwiseConv2D)
-        if is_conv and layer.activation is keras.activations.linear:
+        if is_conv and args and layer.activation is keras.activations.linear:
             made_by[id(outputs)] = layer, args[0], outputs
         return outputs
 

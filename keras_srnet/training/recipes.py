@@ -126,7 +126,7 @@ RECIPES = {
 RECIPES["long"] = dataclasses.replace(
     RECIPES["fast"],
     backbone_rate=0.15,
-    epochs=34,
+    epochs=30,
     batch_size=32,
     start_size=160,
     augmentation=Augmentation(min_crop=0.65, empty=0.03, colour=0.3),
