@@ -7,8 +7,10 @@ from helpers import ASTRONAUT, scene, tiny_model
 from PIL import Image
 
 from keras_srnet import Predictor, SRNet_Lite, SRNet_R, SRNet_V, export_tflite
+from keras_srnet.evaluation import evaluate
 from keras_srnet.export import hard_swish
 from keras_srnet.models import zoo
+from keras_srnet.models.backbones import is_hard_swish
 
 BUILT_IN = {"ADD", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "LOGISTIC", "MAX_POOL_2D"}
 BUILT_IN |= {"HARD_SWISH", "MEAN", "MUL", "PAD", "RESIZE_BILINEAR", "QUANTIZE", "DEQUANTIZE"}
@@ -44,18 +46,26 @@ def test_int8(predictor, tmp_path, capsys):
         photo.rotate(angle).save(tmp_path / f"{angle}.jpg")
     report = export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8", calibration=tmp_path)
     assert_deployable(report.path, predictor.image_size, capsys)
-    assert report.size_bytes == report.path.stat().st_size < 4e6
+    assert report.size_bytes == report.path.stat().st_size < 4.1e6
     assert np.abs(Predictor(report.path).mask(photo) - predictor.mask(photo)).mean() < 0.03
 
 
 def test_the_graph_for_int8_computes_the_same():
     model, other = SRNet_Lite(), tiny_model()
     model.compile("adam", lambda truth, saliency: saliency - truth)
-    twin = hard_swish.for_int8(model)
     images = np.asarray(Image.open(ASTRONAUT).resize((125, 160)), "float32")[None]
+    twin = hard_swish.for_int8(model, [images[:, ::-1]])
     np.testing.assert_allclose(twin(images), model(images), atol=1e-3)
-    stem = twin.get_layer(model.backbone.name).get_layer("expanded_conv_depthwise")
-    assert stem.input.shape[-1] == 3 and hard_swish.for_int8(other) is other
+    assert not any(map(is_hard_swish, twin.get_layer(model.backbone.name).layers))
+    assert hard_swish.for_int8(other, [images]) is other
+
+
+def test_int8_scores_as_float_does(real_data, tmp_path):
+    sod, photos = real_data / "SOD", real_data / "DUTS-TR-400" / "images"
+    report = export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8", calibration=photos)
+    (result,) = evaluate([sod], [report.path])
+    expected = zoo.ZOO["srnet_lite.duts"].scores["SOD"]
+    assert tuple(result.scores.summary().values()) == pytest.approx(expected, abs=5e-3)
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def sample_picture(size: tuple[int, int]) -> np.ndarray:
     disc = (x**2 + y**2 < 0.3)[..., None]
     shade = (40 * (x + y))[..., None]
     picture = np.where(disc, np.subtract((170, 90, 80), shade), np.add((90, 130, 170), shade))
-    # Without a photo's grain, MobileNetV3 magnifies rounding errors a hundredfold.
+    # Without a photo's grain, some MobileNetV3 weights magnify rounding errors, and would fail.
     grain = np.random.default_rng(0).normal(0, 4, picture.shape)
     return np.clip(picture + grain, 0, 255).astype(np.float32)[None]
 

@@ -1,99 +1,100 @@
-"""Hard-swish, MobileNetV3's activation, in a form that suits int8."""
+"""Hard-swish, MobileNetV3's activation, in a form that suits int8.
 
-from collections.abc import Callable
+XNNPACK has no int8 HARD_SWISH. Also, int8 gives a whole tensor one scale, and the channels around
+this activation differ so much in range that the finest would be lost. So each channel is divided
+by its own range, and the next convolution's kernel multiplies it back.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
+from keras import layers, ops
 
 from keras_srnet.backend import Tensor
 from keras_srnet.models.backbones import is_hard_swish
 from keras_srnet.models.srnet import SRNet
 
-# How many standard deviations from its mean a channel of the stem is expected to reach.
-_REACH = 8
+# Layers that a channel's scale passes through.
+_LINEAR = (layers.ZeroPadding2D, layers.GlobalAveragePooling2D, layers.Multiply)
 
 
-def for_int8(model: keras.Model) -> keras.Model:
-    """An SRNet's twin that computes the same, and quantises better. Other models are left alone.
+def for_int8(model: keras.Model, batches: Iterable[np.ndarray]) -> keras.Model:
+    """An SRNet's twin that computes the same, with its channels evened for images like `batches`.
 
-    XNNPACK has no int8 HARD_SWISH, so each is spelt out in operations that it has. The stem's
-    channels also differ thirtyfold in range, and under one int8 scale the finest would be lost.
+    Other models, and those whose backbone has no hard-swish, are returned as they are.
     """
     if not isinstance(model, SRNet) or not any(map(is_hard_swish, model.backbone.layers)):
         return model
-    chains: dict[int, tuple[Tensor, list[keras.Layer], Tensor]] = {}
+    ranges = _channel_ranges(model.backbone, batches)
+    # By a tensor's id: its evened form, the scale between the two, and itself, to keep the id.
+    evened: dict[int, tuple[Tensor, np.ndarray, Tensor]] = {}
 
     def call(layer: keras.Layer, *args: Tensor, **kwargs: Any) -> Tensor:
-        if not args:
-            return layer(**kwargs)
-        # The layers from the last convolution to this one, and what that convolution was given.
-        inputs, chain, _ = chains.get(id(args[0]), (None, [], None))
-        if type(layer) is keras.layers.Conv2D:
-            inputs, chain = args[0], []
-        chain = [*chain, layer]
-        if is_hard_swish(layer):
-            outputs = keras.layers.Lambda(_hard_swish)(args[0])
-        elif _is_stem(chain) and inputs.shape[-1] == 3:
-            stem = _evened_stem(chain[0], chain[1], layer)
-            outputs = keras.layers.Lambda(stem, name=layer.name)(inputs)
+        if len(args) != 1:
+            return layer(*args, **kwargs)
+        first, *others = args[0] if isinstance(args[0], list) else args
+        if layer.name in ranges:
+            outputs, scale = _evened_hard_swish(first, ranges[layer.name])
+        elif id(first) in evened and _is_ungrouped_conv(layer):
+            return _scaled_conv(layer, *evened[id(first)][:2])
+        elif id(first) in evened and type(layer) in _LINEAR:
+            even, scale, _ = evened[id(first)]
+            outputs = layer([even, *others] if others else even)
         else:
-            outputs = layer(*args, **kwargs)
-        chains[id(outputs)] = inputs, chain, outputs  # Holding a tensor keeps its id unique.
-        return outputs
+            return layer(*args, **kwargs)
+        # Where only convolutions follow, this stays out of the graph.
+        restored = layers.Lambda(lambda x: x * scale)(outputs)
+        evened[id(restored)] = outputs, scale, restored
+        return restored
 
-    backbone = keras.models.clone_model(
-        model.backbone, clone_function=lambda layer: layer, call_function=call
-    )
+    backbone = _rewire(model.backbone, call)
     uncompiled = keras.Model(model.input, model.output)  # A clone would look its loss up by name.
     return keras.models.clone_model(
         uncompiled, clone_function=lambda layer: backbone if layer is model.backbone else layer
     )
 
 
-def _is_stem(chain: list[keras.Layer]) -> bool:
-    """Whether these are a convolution, batch norm, hard-swish and a depthwise convolution."""
-    if len(chain) != 4:
-        return False
-    conv, norm, activation, depthwise = chain
-    return (
-        type(conv) is keras.layers.Conv2D
-        and isinstance(norm, keras.layers.BatchNormalization)
-        and is_hard_swish(activation)
-        and type(depthwise) is keras.layers.DepthwiseConv2D
-        and [len(layer.weights) for layer in chain] == [1, 4, 0, 1]
-        and conv.activation is depthwise.activation is keras.activations.linear
-    )
+def _rewire(model: keras.Model, call: Callable[..., Tensor]) -> keras.Model:
+    return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
 
 
-def _hard_swish(x: Tensor) -> Tensor:
-    # The plain formula would be fused back into a HARD_SWISH. Also, calibration widens the range
-    # of a product's first factor to cover the product's, so that must be the wide one.
-    return (x * 2) * (ops.relu6(x + 3) / 12)
+def _channel_ranges(backbone: keras.Model, batches: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+    """By hard-swish layer, the largest magnitude in each channel of its input, or at least 1."""
+    peaks = {}
+
+    def call(layer: keras.Layer, *args: Tensor, **kwargs: Any) -> Tensor:
+        if is_hard_swish(layer) and args and args[0].ndim == 4:
+            peaks[layer.name] = ops.max(ops.abs(args[0]), axis=(1, 2))
+        return layer(*args, **kwargs)
+
+    images = _rewire(backbone, call).input
+    probe = keras.Model(images, peaks)
+    seen = [probe.predict_on_batch(batch) for batch in batches]
+    return {name: np.vstack([each[name] for each in seen]).max(0, initial=1) for name in peaks}
 
 
-def _evened_stem(
-    conv: keras.Layer, norm: keras.Layer, depthwise: keras.Layer
-) -> Callable[[Tensor], Tensor]:
-    """The stem, with each channel scaled to one range until the depthwise kernel scales it back.
+def _evened_hard_swish(inputs: Tensor, ranges: np.ndarray) -> tuple[Tensor, np.ndarray]:
+    """`x * relu6(x + 3) / 6`, as an evened tensor and the scale that restores it."""
 
-    Hard-swish is `x * relu6(x + 3) / 6`. Only the first factor can be scaled, so each factor
-    has its own convolution.
-    """
-    gamma, beta, mean, variance = norm.get_weights()
-    gain = gamma / np.sqrt(variance + norm.epsilon)
-    kernel, bias = conv.kernel.numpy() * gain, beta - mean * gain
-    reach = np.abs(beta) + _REACH * np.abs(gamma) + norm.epsilon
-    restoring = depthwise.kernel.numpy() * reach[:, None]
+    def activate(x: Tensor) -> Tensor:
+        even = x * (1 / ranges)  # The converter folds this into the convolution before.
+        # As a convolution, the gate is one operation, so the uneven `x` is never rounded.
+        return even * ops.relu6(ops.depthwise_conv(even, ranges.reshape(1, 1, -1, 1)) + 3)
 
-    def stem(images: Tensor) -> Tensor:
-        evened = ops.conv(images, kernel / reach, **_layout(conv)) + bias / reach
-        gate = ops.relu6(ops.conv(images, kernel, **_layout(conv)) + (bias + 3)) / 6
-        return ops.depthwise_conv(evened * gate, restoring, **_layout(depthwise))
-
-    return stem
+    return layers.Lambda(activate)(inputs), ranges / 6
 
 
-def _layout(conv: keras.Layer) -> dict[str, Any]:
-    return {key: getattr(conv, key) for key in ("strides", "padding", "dilation_rate")}
+def _is_ungrouped_conv(layer: keras.Layer) -> bool:
+    kind = type(layer)
+    return kind is layers.DepthwiseConv2D or (kind is layers.Conv2D and layer.groups == 1)
+
+
+def _scaled_conv(conv: keras.Layer, inputs: Tensor, scale: np.ndarray) -> Tensor:
+    """`conv(inputs * scale)`, with the scale in a copy's kernel."""
+    twin = type(conv).from_config({**conv.get_config(), "name": None})
+    outputs = twin(inputs)
+    kernel, *bias = conv.get_weights()
+    twin.set_weights([kernel * scale[:, None], *bias])
+    return outputs

@@ -65,7 +65,7 @@ def export_tflite(
     size = working_size(network, image_size)
 
     content = _convert(network, size, quantize, photos)
-    picture = next(_batches(photos, size))[0] if photos else common.sample_picture(size)
+    picture = next(_batches(photos, size)) if photos else common.sample_picture(size)
     with atomic_path(path) as partial:
         partial.write_bytes(content)
         differences = common.compare(network, LiteRTRunner(partial), picture, _TOLERANCES[quantize])
@@ -78,7 +78,7 @@ def _convert(
     import tensorflow as tf
 
     if quantize == "int8":
-        model = hard_swish.for_int8(model)
+        model = hard_swish.for_int8(model, _batches(photos, size))
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     # Fully static: with a dynamic batch, dilation stays a SPACE_TO_BATCH_ND.
@@ -95,7 +95,7 @@ def _convert(
             converter.target_spec.supported_types = [tf.float16]
         elif quantize == "int8":
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-            converter.representative_dataset = lambda: _batches(photos, size)
+            converter.representative_dataset = lambda: ([x] for x in _batches(photos, size))
         return converter.convert()
 
 
@@ -107,7 +107,7 @@ def _calibration_photos(folder: PathLike) -> list[Path]:
     return [photos[index * len(photos) // count] for index in range(count)]
 
 
-def _batches(photos: list[Path], size: tuple[int, int]) -> Iterator[list[np.ndarray]]:
+def _batches(photos: list[Path], size: tuple[int, int]) -> Iterator[np.ndarray]:
     for photo in photos:
         image = read_photo(photo, max(size)).on_white()
-        yield [np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR), np.float32)[None]]
+        yield np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR), np.float32)[None]
