@@ -95,8 +95,8 @@ def test_a_model_that_no_run_made_is_not_overwritten(tmp_path):
 def test_nan_stops_the_run_and_keeps_the_last_good_model(tmp_path, monkeypatch):
     load = keras_srnet.data.PairDataset._load
 
-    def poisoned(self, indices):
-        images, masks = load(self, indices)
+    def poisoned(self, *arguments):
+        images, masks = load(self, *arguments)
         return images * np.float32(np.nan if self._shuffle and self.epoch == 1 else 1), masks
 
     monkeypatch.setattr(keras_srnet.data.PairDataset, "_load", poisoned)
