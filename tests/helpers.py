@@ -80,7 +80,7 @@ def png_claiming(width, height):
     return bytes(data)
 
 
-def tiny_model(seed=0, **options):
+def tiny_model(seed=0, backbone=None, **options):
     """An SRNet that trains in seconds."""
     keras.utils.set_random_seed(seed)
     images = keras.Input((None, None, 3))
@@ -91,7 +91,7 @@ def tiny_model(seed=0, **options):
         maps.append(x)
     widths = {"lateral_filters": (8, 8), "fusion_filters": (8,), "reasoning_filters": (8,)}
     reasoning = {"reasoning_units": (1,), "dilation_rates": (2,), "groups": 2}
-    backbone = keras.Model(images, maps, name="tiny")
+    backbone = backbone or keras.Model(images, maps, name="tiny")
     return SRNet(backbone, **{**widths, **reasoning, "image_size": 32, **options})
 
 

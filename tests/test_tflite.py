@@ -60,6 +60,20 @@ def test_the_graph_for_int8_computes_the_same():
     assert hard_swish.for_int8(other, [images]) is other
 
 
+@pytest.mark.parametrize("on_maps", [True, False])
+def test_int8_takes_a_shared_hard_swish_and_one_in_a_gate(on_maps):
+    images, activation = keras.Input((None, None, 3)), keras.layers.Activation("hard_swish")
+    maps = [keras.layers.Rescaling(1 / 64)(images)]
+    for width in (8, 12):
+        x = keras.layers.Conv2D(width, 3, strides=2, padding="same")(maps[-1])
+        gate = activation(keras.layers.GlobalAveragePooling2D()(x))
+        gate = keras.layers.Reshape((1, 1, width))(gate)
+        maps.append(keras.layers.Multiply()([activation(x) if on_maps else x, gate]))
+    model = tiny_model(backbone=keras.Model(images, maps[1:]))
+    batch = np.asarray(Image.open(ASTRONAUT).resize((32, 32)), "float32")[None]
+    np.testing.assert_allclose(hard_swish.for_int8(model, [batch])(batch), model(batch), atol=1e-4)
+
+
 def test_int8_scores_as_float_does(real_data, tmp_path):
     sod, photos = real_data / "SOD", real_data / "DUTS-TR-400" / "images"
     report = export_tflite("srnet_lite.duts", tmp_path / "a.tflite", "int8", calibration=photos)

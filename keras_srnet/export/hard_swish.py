@@ -5,7 +5,7 @@ this activation differ so much in range that the finest would be lost. So each c
 by its own range, and the next convolution's kernel multiplies it back.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
@@ -27,7 +27,7 @@ def for_int8(model: keras.Model, batches: Iterable[np.ndarray]) -> keras.Model:
     """
     if not isinstance(model, SRNet) or not any(map(is_hard_swish, model.backbone.layers)):
         return model
-    ranges = _channel_ranges(model.backbone, batches)
+    ranges = _channel_ranges(model.backbone, batches)  # Lazy, as there may be none to measure.
     # By a tensor's id: its evened form, the scale between the two, and itself, to keep the id.
     evened: dict[int, tuple[Tensor, np.ndarray, Tensor]] = {}
 
@@ -35,8 +35,8 @@ def for_int8(model: keras.Model, batches: Iterable[np.ndarray]) -> keras.Model:
         if len(args) != 1:
             return layer(*args, **kwargs)
         first, *others = args[0] if isinstance(args[0], list) else args
-        if layer.name in ranges:
-            outputs, scale = _evened_hard_swish(first, ranges[layer.name])
+        if is_hard_swish(layer) and first.ndim == 4:
+            outputs, scale = _evened_hard_swish(first, next(ranges))
         elif id(first) in evened and _is_ungrouped_conv(layer):
             return _scaled_conv(layer, *evened[id(first)][:2])
         elif id(first) in evened and type(layer) in _LINEAR:
@@ -60,19 +60,20 @@ def _rewire(model: keras.Model, call: Callable[..., Tensor]) -> keras.Model:
     return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
 
 
-def _channel_ranges(backbone: keras.Model, batches: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
-    """By hard-swish layer, the largest magnitude in each channel of its input, or at least 1."""
-    peaks = {}
+def _channel_ranges(backbone: keras.Model, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """For each hard-swish of a map in turn, its channels' largest magnitudes, or at least 1."""
+    peaks = []
 
     def call(layer: keras.Layer, *args: Tensor, **kwargs: Any) -> Tensor:
         if is_hard_swish(layer) and args and args[0].ndim == 4:
-            peaks[layer.name] = ops.max(ops.abs(args[0]), axis=(1, 2))
+            peaks.append(ops.max(ops.abs(args[0]), axis=(1, 2)))
         return layer(*args, **kwargs)
 
     images = _rewire(backbone, call).input
     probe = keras.Model(images, peaks)
-    seen = [probe.predict_on_batch(batch) for batch in batches]
-    return {name: np.vstack([each[name] for each in seen]).max(0, initial=1) for name in peaks}
+    seen = [keras.tree.flatten(probe.predict_on_batch(batch)) for batch in batches]
+    for by_batch in zip(*seen, strict=True):
+        yield np.vstack(by_batch).max(axis=0, initial=1)
 
 
 def _evened_hard_swish(inputs: Tensor, ranges: np.ndarray) -> tuple[Tensor, np.ndarray]:
