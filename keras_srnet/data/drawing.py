@@ -25,9 +25,9 @@ _FONTS = """DejaVuSans DejaVuSans-Bold DejaVuSans-BoldOblique DejaVuSansMono-Bol
 def random_subject(random: Random, texture: Image.Image | None = None) -> Image.Image:
     """An RGBA picture of one subject. `texture` is a photo that objects may be painted with."""
     kind = random.random()
-    if kind < 0.5:
+    if kind < 0.4:
         return _object(random, texture)
-    return _logo(random) if kind < 0.75 else _figure(random)
+    return _logo(random) if kind < 0.7 else _figure(random)
 
 
 def random_colour(random: Random, white: float = 0.1) -> Colour:
@@ -103,7 +103,12 @@ def _print_on(draw: ImageDraw.ImageDraw, random: Random, radii: np.ndarray) -> N
         kind = random.random()
         if kind < 0.4:
             label = _shape(random, centre, random.uniform(0.1, 0.5, 2) * radii)
-            draw.polygon(_points(label), random_colour(random, white=0))
+            # A blank white label could as well be a hole, but not one with writing on it.
+            written = random.random() < 0.5
+            draw.polygon(_points(label), random_colour(random, white=0.6 * written))
+            if written:
+                font = _font(random, np.ptp(label, axis=0).min() * random.uniform(0.2, 0.4))
+                draw.text(tuple(centre), _word(random), random_colour(random, 0), font, "mm")
         elif kind < 0.6:
             along = np.eye(2)[random.integers(2)] * _SIDE
             ink = random_colour(random, white=0)
@@ -186,8 +191,11 @@ def _figure(random: Random) -> Image.Image:
             _stroke(draw, [*outline, *outline[:2]], ink, width)
     for _ in range(random.integers(4)):  # Eyes and buttons.
         centre, radii = parts[random.integers(len(parts))]
-        dot = centre + random.uniform(-0.3, 0.3, 2) * radii + _ellipse() * radii.min() / 6
-        draw.polygon(_points(dot), ink)
+        place, dot = centre + random.uniform(-0.3, 0.3, 2) * radii, _ellipse() * radii.min() / 6
+        if random.random() < 0.5:
+            white = place + dot * random.uniform(1.6, 3, 2)
+            draw.polygon(_points(white), "white", ink if outlined else None, round(width))
+        draw.polygon(_points(place + dot), ink)
     return picture
 
 
