@@ -167,3 +167,8 @@ def test_a_named_validation_set_is_never_trained_on(dataset_dir, tmp_path):
 def test_a_function_splits_all_pairs_by_name(tmp_path):
     train, val = load_dataset(write_split(tmp_path), validation_split=lambda every: every[:1])
     assert (len(train.names), val.names) == (8, ["test/6"])
+
+
+def test_a_set_named_eval_does_not_train(tmp_path):
+    write_split(tmp_path, LAYOUTS[1], {"train": SETS["train"], "eval": SETS["test"]})
+    assert load_dataset(tmp_path).names == names("train")

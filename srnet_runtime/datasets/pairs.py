@@ -13,7 +13,7 @@ from srnet_runtime.images.photos import Photo, read_photo
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 _SPLITS = dict.fromkeys(("train", "training", "trainval"), TRAIN)
 _SPLITS |= dict.fromkeys(("val", "valid", "validation"), VALIDATION)
-_SPLITS |= dict.fromkeys(("test", "testing"), TEST)
+_SPLITS |= dict.fromkeys(("test", "testing", "eval", "evaluation"), TEST)
 # What labelling tools call the regions that are no object.
 _NO_OBJECT = {"background", "ignore", "ignored", "void"}
 
