@@ -67,16 +67,12 @@ class PairDataset(keras.utils.PyDataset):
         return math.ceil(len(self._indices) / self.batch_size) - self.first_batch
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._load(self._batch_indices(index), self._size(index), self._threads)
+        return self._batch(index, self._threads)
 
     def read_ahead(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The epoch's batches in order, each prepared by one thread before it is asked for."""
         view = self.at(self.epoch, self.first_batch)
-        return map_ahead(
-            lambda index: view._load(view._batch_indices(index), view._size(index)),
-            range(len(view)),
-            self._threads,
-        )
+        return map_ahead(view._batch, range(len(view)), self._threads)
 
     def on_epoch_end(self) -> None:
         self.epoch += 1
@@ -117,6 +113,9 @@ class PairDataset(keras.utils.PyDataset):
 
         jobs = ((index, replica) for index in range(len(view)) for replica in mine)
         return map_ahead(lambda job: part(*job), jobs, self._threads)
+
+    def _batch(self, index: int, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        return self._load(self._batch_indices(index), self._size(index), threads)
 
     def _batch_indices(self, index: int) -> np.ndarray:
         if not 0 <= index < len(self):

@@ -14,8 +14,7 @@ def whole(dataset: PairDataset) -> tf.data.Dataset:
 
     def batches() -> Iterator[tuple]:
         for epoch in itertools.count(dataset.epoch):
-            view = dataset.at(epoch, dataset.first_batch)
-            yield from (view[index] for index in range(len(view)))
+            yield from dataset.at(epoch, dataset.first_batch).read_ahead()
 
     # Keras's own conversion turns autotuning on. On a busy CPU, TensorFlow 2.22's tuning thread
     # misses the order to stop, and each epoch then ends with a wait of up to a minute.
