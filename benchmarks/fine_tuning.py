@@ -1,6 +1,7 @@
 """Whether the default fine-tune harms a task that a model does, and learns one that it fails.
 
-python benchmarks/fine_tuning.py SOD DUTS-TR -o runs/tuning [--model M] [--pairs 20 50 200]
+python benchmarks/fine_tuning.py SOD DUTS-TR -o runs/tuning [--model M] [--image-size N]
+    [--pairs 20 50 200] [--tasks as_it_is animals_only]
 
 The first task is SOD as it is. The second is "animals only": DUTS-TR's photos of animal synsets
 keep their masks, and as many others get empty ones. Each is scored on 100 pairs that no run sees.
@@ -38,8 +39,11 @@ def animals_only(folder, count):
     return [arrays((others, animals)[i % 2][i // 2], keep=bool(i % 2)) for i in range(count)]
 
 
-def scored(model, pairs):
-    predictor, scores = Predictor(model), Scores()
+TASKS = {"as_it_is": as_it_is, "animals_only": animals_only}
+
+
+def scored(model, image_size, pairs):
+    predictor, scores = Predictor(model, image_size=image_size), Scores()
     for photo, mask in pairs:
         scores.update(np.asarray(predictor.mask_image(photo)), mask)
     return "{max_f:.3f} / {mae:.3f}".format(**scores.summary())
@@ -51,16 +55,20 @@ def main():
     parser.add_argument("duts")
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--model", default=zoo.DEFAULT_START)
+    parser.add_argument("--image-size", type=int)
     parser.add_argument("--pairs", nargs="+", type=int, default=[20, 50, 200])
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     options = parser.parse_args()
-    for task, folder in ((as_it_is, options.sod), (animals_only, options.duts)):
-        pairs = task(folder, UNSEEN + max(options.pairs))
-        print(f"{task.__name__}: the start has {scored(options.model, pairs[:UNSEEN])}", flush=True)
+    size, folders = options.image_size, {as_it_is: options.sod, animals_only: options.duts}
+    for name in options.tasks:
+        pairs = TASKS[name](folders[TASKS[name]], UNSEEN + max(options.pairs))
+        unseen = pairs[:UNSEEN]
+        print(f"{name}: the start has {scored(options.model, size, unseen)}", flush=True)
         for count in options.pairs:
             data = tuple(zip(*pairs[UNSEEN : UNSEEN + count], strict=True))
-            run = options.output / f"{task.__name__}-{count}"
-            best = training.train(data, run, options.model, verbose=0)
-            print(f"  after {count} pairs: {scored(best, pairs[:UNSEEN])}", flush=True)
+            run = options.output / f"{name}-{count}"
+            best = training.train(data, run, options.model, verbose=0, image_size=size)
+            print(f"  after {count} pairs: {scored(best, size, unseen)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from keras_srnet.backend import kernels
 from keras_srnet.models.precision import with_policy
 from keras_srnet.training import RECIPES, TrainingDiverged, hardware, loop, train
 from keras_srnet.training.freezing import training_graph
-from keras_srnet.training.run_folder import RunFolder
+from keras_srnet.training.run_folder import Progress, RunFolder
 
 DATA = scene_arrays(20)
 SMALL = {"batch_size": 4, "image_size": 32, "precision": "float32", "verbose": 0}
@@ -216,13 +216,22 @@ def test_a_trained_model_is_tuned_gently_and_all_pairs_can_train(trained, tmp_pa
     assert not np.array_equal(array(before.gamma), array(after.gamma))
 
 
-def test_the_kept_model_is_mixed_with_the_start(tmp_path):
-    options = {"epochs": 1, "validation_split": 0, "start_share": 0.25, **SMALL}
-    kept = weights_of(train(DATA, tmp_path, tiny_model(), **options))[0]
-    with np.load(tmp_path / "checkpoint.npz") as checkpoint:
-        start, end = tiny_model().get_weights()[0], checkpoint["arr_0"]
-    assert not np.allclose(start, end)
-    np.testing.assert_allclose(kept, 0.25 * start + 0.75 * end, atol=1e-6)
+@pytest.mark.parametrize(("gains", "best"), [([0.01, 0.019], 0), ([0.01, 0.021, 0.022, 0], 3)])
+def test_only_the_start_has_a_margin(gains, best):
+    progress = Progress()
+    for epoch, gain in enumerate([0, *gains]):
+        progress.history.append({"epoch": epoch, "val_max_f": 0.9, "val_mae": 0.05 - gain})
+        progress.consider(progress.history[-1], margin=0.02)
+    assert progress.best_epoch == best
+
+
+def test_a_gain_that_could_be_chance_keeps_the_start(tmp_path, capsys):
+    options = {**SMALL, "verbose": 2, "epochs": 3, "learning_rate": 0.02, "margin": 4}
+    best = train(DATA, tmp_path, tiny_model(), validation=scene_arrays(4, 40), **options)
+    merits = [row["val_max_f"] - row["val_mae"] for row in log(tmp_path)]
+    assert max(merits) > merits[0]
+    np.testing.assert_equal(weights_of(best), tiny_model().get_weights())
+    assert "by more than chance (2.000)" in capsys.readouterr().out
 
 
 def test_a_lost_model_is_written_again_from_the_checkpoint(trained, tmp_path):

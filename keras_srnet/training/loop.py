@@ -1,9 +1,8 @@
 """A run's epochs: training, scoring, keeping the best model, and checkpoints."""
 
-import contextlib
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -43,6 +42,8 @@ class Loop(keras.callbacks.Callback):
         self.srnet, self.recipe, self.folder, self.devices = model, recipe, folder, devices
         self.training, self.verbose = training, 0
         self.validation = validation and validation.without_lone_sample()
+        # On few pairs, the best of many epochs beats the start by chance.
+        self._margin = recipe.margin / math.sqrt(len(validation.names)) if validation else 0.0
         model.image_size = recipe.size_at(recipe.epochs)
         synchronize = devices.replicas > 1 and recipe.batch_size < _SMALL_BATCH * devices.replicas
         self.graph = training_graph(model, recipe, synchronize)
@@ -59,7 +60,7 @@ class Loop(keras.callbacks.Callback):
             loss=recipe.make_loss(), metrics=[metrics.MaxFMeasure(), metrics.MeanAbsoluteError()]
         )
         self.variables = [*model.weights, *optimizer.variables]
-        self._start = [variable.numpy() for variable in model.weights]
+        self._start = model.get_weights()
         self.progress = folder.restore(model, optimizer, self.graph.trainable_weights)
         self._counted_at = self._saved_at = time.monotonic()
 
@@ -87,7 +88,8 @@ class Loop(keras.callbacks.Callback):
             self.folder.write_log(progress.history)
         path = self.folder.model_path
         if progress.best_epoch == 0:
-            self.say(f"No epoch beat the start on validation, so {path} is the start model.")
+            by = f" by more than chance ({self._margin:.3f})" if self._margin else ""
+            self.say(f"No epoch beat the start on validation{by}, so {path} is the start model.")
         else:
             kind = "last" if self.validation is None else "best"
             self.say(f"The {kind} model, of epoch {progress.best_epoch}, is {path}")
@@ -119,10 +121,9 @@ class Loop(keras.callbacks.Callback):
                 verbose=0,
             ).history
         values = self._values()
-        with self._mixed_with_start(self.recipe.start_share):
-            self._record(epoch + 1, part.image_size, logs["loss"][0])
-            if self.progress.best_epoch == epoch + 1:
-                self._save_model()
+        self._record(epoch + 1, part.image_size, logs["loss"][0])
+        if self.progress.best_epoch == epoch + 1:
+            self._save_model()
         if epoch == 0:  # Not sooner, since a run that has saved something binds its folder.
             self._keep_start_if_best()
         if self.devices.is_chief:
@@ -144,7 +145,7 @@ class Loop(keras.callbacks.Callback):
         self._count_time()
         row["seconds"] = round(self.progress.seconds)
         self.progress.history.append(row)
-        self.progress.consider(row)
+        self.progress.consider(row, self._margin)
         is_best = epoch and self.validation is not None and self.progress.best_epoch == epoch
         self.say(f"{line}, {row['seconds']} s{' (best)' if is_best else ''}")
 
@@ -154,31 +155,21 @@ class Loop(keras.callbacks.Callback):
         progress.best_epoch = None
         for row in progress.history:
             if row["epoch"] * len(self.training) in (0, progress.step):
-                progress.consider(row)
+                progress.consider(row, self._margin)
         if progress.best_epoch != lost:
             self.say(f"{self.folder.model_path} is gone, and the weights of epoch {lost} with it.")
         if progress.best_epoch:
-            with self._mixed_with_start(self.recipe.start_share):
-                self._save_model()
+            self._save_model()
         self._keep_start_if_best()
         if self.devices.is_chief:
             self._checkpoint(self._values())
 
     def _keep_start_if_best(self) -> None:
         if self.progress.best_epoch == 0:
-            with self._mixed_with_start(1):
-                self._save_model()
-
-    @contextlib.contextmanager
-    def _mixed_with_start(self, share: float) -> Iterator[None]:
-        """For a while, moves the model's weights that share of the way back to the start's."""
-        weights = self.srnet.weights if share else []
-        trained = [variable.numpy() for variable in weights]
-        for variable, now, start in zip(weights, trained, self._start, strict=False):
-            variable.assign(share * start + (1 - share) * now)
-        yield
-        for variable, now in zip(weights, trained, strict=True):
-            variable.assign(now)
+            trained = self.srnet.get_weights()
+            self.srnet.set_weights(self._start)
+            self._save_model()
+            self.srnet.set_weights(trained)
 
     def _save_model(self) -> None:
         if not self.devices.is_chief:

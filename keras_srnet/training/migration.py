@@ -9,7 +9,7 @@ import numpy as np
 def config_from_format_1(config: dict[str, Any]) -> dict[str, Any]:
     """Adds the fields that format 1 lacks, with the values that such runs had."""
     added: dict[str, Any] = {"other_sizes": [], "layer_decay": 1.0, "clip_norm": None}
-    added |= {"start_share": 0.0, "fixed_statistics": False, "split_by": "place"}
+    added |= {"margin": 0.0, "fixed_statistics": False, "split_by": "place"}
     return {**config, **added, "augmentation": {**config["augmentation"], "composite": 0.0}}
 
 

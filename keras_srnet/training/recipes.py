@@ -38,8 +38,8 @@ class Recipe:
             those too.
         layer_decay: In a transformer, each block's learning rate as a share of the next one's.
         clip_norm: The largest norm of all gradients together, if any.
-        start_share: The model that is scored and kept lies this share of the way back from the
-            trained weights to the start's.
+        margin: To replace the start, an epoch must gain more than this, over the root of the
+            number of validation pairs, in max F less MAE.
         fixed_statistics: Whether batch norm keeps the start's statistics, and dropout is off.
         augmentation: The random changes to each sample, or a function as for `load_dataset`.
         validation_split: The share of the pairs to hold out. 0 trains on all.
@@ -62,7 +62,7 @@ class Recipe:
     other_sizes: tuple[int, ...] = ()
     layer_decay: float = 1.0
     clip_norm: float | None = None
-    start_share: float = 0.0
+    margin: float = 0.0
     fixed_statistics: bool = False
 
     def __post_init__(self) -> None:
@@ -83,12 +83,9 @@ class Recipe:
             value = getattr(self, name)
             if value is not None and not value > 0:
                 raise ValueError(f"`{name}` must be positive. Received: {value}")
-
-        if self.validation_split < 0 or not 0 <= self.start_share < 1:
-            raise ValueError(
-                "`validation_split` and `start_share` must be shares, from 0 to below 1. "
-                f"Received: {self.validation_split} and {self.start_share}"
-            )
+        for name in ("validation_split", "margin"):
+            if not getattr(self, name) >= 0:
+                raise ValueError(f"`{name}` must be 0 or more. Received: {getattr(self, name)}")
 
     def for_pairs(self, count: int) -> "Recipe":
         """With a learning rate for that many training pairs, unless it has one already."""
@@ -194,7 +191,9 @@ RECIPES["dino"] = dataclasses.replace(
     other_sizes=(224,),
     augmentation=Augmentation(min_crop=0.6, empty=0.015, colour=0.3, composite=0.22),
 )
-RECIPES["tune"] = dataclasses.replace(RECIPES["fast"], learning_rate=None, fixed_statistics=True)
+RECIPES["tune"] = dataclasses.replace(
+    RECIPES["fast"], learning_rate=None, fixed_statistics=True, margin=0.04
+)
 
 
 def named(recipe: str | Recipe | None, config: dict[str, Any] | None) -> Recipe:

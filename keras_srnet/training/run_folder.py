@@ -33,10 +33,14 @@ class Progress:
     best_epoch: int | None = None
     history: list[Row] = dataclasses.field(default_factory=list)
 
-    def consider(self, row: Row) -> None:
-        """Makes a row's epoch the best, unless it has validation scores that are no better."""
+    def consider(self, row: Row, margin: float) -> None:
+        """Makes a row's epoch the best, unless it has validation scores that are no better.
+
+        The start, which is epoch 0, has to be beaten by more than `margin`.
+        """
         best = next((old for old in self.history if old["epoch"] == self.best_epoch), None)
-        if best is None or "val_mae" not in row or _merit(row) > _merit(best):
+        needed = margin if self.best_epoch == 0 else 0
+        if best is None or "val_mae" not in row or _merit(row) - _merit(best) > needed:
             self.best_epoch = int(row["epoch"])
 
 
