@@ -34,6 +34,9 @@ if options.litert:
     packing.read_packed(paths[0]).load_into(model)  # Both files hold the rounded weights.
     quantize = "dynamic" if options.int8 else "float16"
     sizes = {f"size_{size}": (size, size) for size in options.litert}
+    if len(sizes) == 1:  # Apps know the file by the signature that an export has.
+        (side,) = options.litert
+        sizes = {"serving_default": (side, side)}
     paths.append(zoo.DIRECTORY / f"{options.name}.tflite")
     paths[1].write_bytes(tflite.convert(model, sizes, quantize))
     for size in options.litert:
