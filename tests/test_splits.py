@@ -169,6 +169,7 @@ def test_a_function_splits_all_pairs_by_name(tmp_path):
     assert (len(train.names), val.names) == (8, ["test/6"])
 
 
-def test_a_set_named_eval_does_not_train(tmp_path):
-    write_split(tmp_path, LAYOUTS[1], {"train": SETS["train"], "eval": SETS["test"]})
-    assert load_dataset(tmp_path).names == names("train")
+def test_a_set_named_eval_validates(tmp_path):
+    write_split(tmp_path, LAYOUTS[1], {"train": SETS["train"], "eval": SETS["valid"]})
+    train, val = load_dataset(tmp_path, validation_split=0.1)
+    assert (train.names, val.names) == (names("train"), ["eval/4", "eval/5"])

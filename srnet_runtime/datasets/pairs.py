@@ -12,8 +12,8 @@ from srnet_runtime.images.photos import Photo, read_photo
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 _SPLITS = dict.fromkeys(("train", "training", "trainval"), TRAIN)
-_SPLITS |= dict.fromkeys(("val", "valid", "validation"), VALIDATION)
-_SPLITS |= dict.fromkeys(("test", "testing", "eval", "evaluation"), TEST)
+_SPLITS |= dict.fromkeys(("val", "valid", "validation", "eval", "evaluation"), VALIDATION)
+_SPLITS |= dict.fromkeys(("test", "testing"), TEST)
 # What labelling tools call the regions that are no object.
 _NO_OBJECT = {"background", "ignore", "ignored", "void"}
 
