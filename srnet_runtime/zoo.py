@@ -46,14 +46,14 @@ ZOO = {
         litert_sizes=(392, 224),
     ),
     "srnet_lite.duts": ZooRecord(
-        description="SRNet_Lite (MobileNetV3) trained on DUTS-TR",
+        description="SRNet_Lite (MobileNetV3) trained on DUTS-TR and drawn pictures",
         image_size=320,
         licence=_DUTS_TERMS,
         sha256={
-            ".npz": "2460e913301d53e942297a6e6e2ac9e7446fb82f10a806c4ba54ce858351360f",
-            ".tflite": "83a3c60c698c84b6bde253ca1d1c307b1e3e733c66f466ec5a7a38c503c6f873",
+            ".npz": "c07a36178ac74b234d2bd3d76ef1c1e28303897af54df063ae6ddbbb0b2322d0",
+            ".tflite": "30b6b1f89678231a3602e6e1b9d4aa14c8111bc8a2848507af59e24fbe151568",
         },
-        scores={"ECSSD": (0.9379, 0.0365), "SOD": (0.8650, 0.0904)},
+        scores={"ECSSD": (0.9376, 0.0367), "SOD": (0.8691, 0.0886)},
         litert_sizes=(320,),
     ),
     "srnet_r50.duts": ZooRecord(
