@@ -39,10 +39,10 @@ ZOO = {
         image_size=392,
         licence=_DUTS_TERMS,
         sha256={
-            ".npz": "7ec9dbd0bed80b1fe854afa525f2c5f0003c8e14e275aaf7faa10a44a14bddaf",
-            ".tflite": "74678dafed7569d1c3317d1652695eff3e44602a7d9a3852e83ba913815b3571",
+            ".npz": "205d270cd5c82022e03d58482d0fa5876e2fa1d2ace2e56960029c0139f59530",
+            ".tflite": "2760b5752ed19781360edd2454228dc0f3154831b9ac985c913637410d232d4a",
         },
-        scores={"ECSSD": (0.9602, 0.0249), "SOD": (0.8956, 0.0818)},
+        scores={"ECSSD": (0.9599, 0.0274), "SOD": (0.8964, 0.0813)},
         litert_sizes=(392, 224),
     ),
     "srnet_lite.duts": ZooRecord(
