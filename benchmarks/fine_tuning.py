@@ -39,7 +39,8 @@ def animals_only(folder, count):
     return [arrays((others, animals)[i % 2][i // 2], keep=bool(i % 2)) for i in range(count)]
 
 
-TASKS = {"as_it_is": as_it_is, "animals_only": animals_only}
+# Each task's pairs, and the argument that names their folder.
+TASKS = {"as_it_is": (as_it_is, "sod"), "animals_only": (animals_only, "duts")}
 
 
 def scored(model, image_size, pairs):
@@ -59,9 +60,10 @@ def main():
     parser.add_argument("--pairs", nargs="+", type=int, default=[20, 50, 200])
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     options = parser.parse_args()
-    size, folders = options.image_size, {as_it_is: options.sod, animals_only: options.duts}
+    size = options.image_size
     for name in options.tasks:
-        pairs = TASKS[name](folders[TASKS[name]], UNSEEN + max(options.pairs))
+        read, folder = TASKS[name]
+        pairs = read(getattr(options, folder), UNSEEN + max(options.pairs))
         unseen = pairs[:UNSEEN]
         print(f"{name}: the start has {scored(options.model, size, unseen)}", flush=True)
         for count in options.pairs:

@@ -36,7 +36,7 @@ if options.litert:
     sizes = {f"size_{size}": (size, size) for size in options.litert}
     if len(sizes) == 1:  # Apps know the file by the signature that an export has.
         (side,) = options.litert
-        sizes = {"serving_default": (side, side)}
+        sizes = {tflite.SIGNATURE: (side, side)}
     paths.append(zoo.DIRECTORY / f"{options.name}.tflite")
     paths[1].write_bytes(tflite.convert(model, sizes, quantize))
     for size in options.litert:

@@ -28,6 +28,7 @@ CHECKS: dict[str | None, tuple[float, str]] = {
         '"dynamic", which needs none and also suits transformers.',
     ),
 }
+SIGNATURE = "serving_default"
 _CALIBRATION_PHOTOS, _CHECK_PHOTOS = 100, 12
 
 
@@ -71,7 +72,7 @@ def export_tflite(
     network = checking.float32_model(model)
     size = working_size(network, image_size)
 
-    content = convert(network, {"serving_default": size}, quantize, photos)
+    content = convert(network, {SIGNATURE: size}, quantize, photos)
     unseen = [batch[0] for batch in _batches(kept_out, size)]
     with atomic_path(path) as partial:
         partial.write_bytes(content)
