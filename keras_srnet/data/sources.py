@@ -190,7 +190,7 @@ def _with_margin(mask: Image.Image) -> tuple[int, int, int, int]:
     """The subject's box and a little more, so that only a side that was cut off looks it."""
     box = np.array(mask.getbbox())
     margin = max(box[2:] - box[:2]) // 20 + 1
-    return tuple(np.clip(box + np.array([-1, -1, 1, 1]) * margin, 0, mask.size * 2))
+    return tuple(np.clip(box + np.array([-1, -1, 1, 1]) * margin, 0, mask.size * 2).tolist())
 
 
 def _encoded(image: Image.Image, file_format: str, **options: Any) -> bytes:

@@ -67,7 +67,7 @@ def _peaks(
 def _is_mark(image: Image.Image, alpha: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> bool:
     """Whether the photo shows one plain colour on another there, as at the dot of an i."""
     margin = math.isqrt(len(rows)) + 4
-    top, left = max(0, rows.min() - margin), max(0, columns.min() - margin)
+    top, left = max(0, int(rows.min()) - margin), max(0, int(columns.min()) - margin)
     around = alpha[top : rows.max() + margin + 1, left : columns.max() + margin + 1] <= 127
     if not around.any():
         return False
