@@ -119,10 +119,17 @@ class Truth:
             found, true = (np.asarray(image)[soft][:, :3] / 255 for image in (cutout, self.colours))
             wrong = np.abs(found - true).mean(axis=1) @ alpha[soft]
             return scores | {"colour error": wrong / max(alpha[soft].sum(), 1)}
+        small = 0.01 * solid.sum()
         for name, binary in (("solid specks", solid), ("any specks", alpha > 0)):
             areas, real = covered(binary, self.solid)
-            scores[name] = (~real & (areas < 0.01 * solid.sum())).any()
-        return scores | {"parts found": covered(self.solid, solid)[1].sum()}
+            scores[name] = (~real & (areas < small)).any()
+        areas, real = covered(~solid, ~self.solid)
+        true_areas, found = covered(~self.solid, ~solid)
+        return scores | {
+            "false holes": (~real & (areas < small)).any(),
+            "parts found": covered(self.solid, solid)[1].sum(),
+            "holes found": (found & (true_areas < small)).sum(),
+        }
 
 
 def transparency_scores(photo, mask, cut):

@@ -97,6 +97,14 @@ def test_pinholes_and_thin_patches_are_filled_while_a_real_hole_stays():
     assert alpha[40:300, 40:300].min() == 255 and alpha[407, 407] < 128
 
 
+@pytest.mark.parametrize("level, alpha", [(20, 255), (0, 0)])
+def test_a_small_hole_that_the_photo_does_not_show_needs_a_sure_mask(level, alpha):
+    body, hole = ("rectangle", (20, 20, 620, 620), 255), ("rectangle", (200, 200, 227, 227), level)
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8))
+    cutout = matting.cut_out(photo, as_mask(drawn((640, 640), body, hole)))
+    assert alpha_of(cutout)[214, 214] == alpha
+
+
 def test_a_small_subject_gets_a_second_look():
     teeth = [("rectangle", (x, 700, x + 5, 760), 255) for x in range(1000, 1130, 14)]
     comb = drawn((1600, 1200), ("rectangle", (1000, 600, 1131, 700), 255), *teeth)

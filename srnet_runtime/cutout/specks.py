@@ -11,8 +11,7 @@ from srnet_runtime.cutout.islands import Islands, find_islands
 # An island under this share of the subject's area is a speck, unless the mask reaches `SURE` in
 # it, or reaches `PLAUSIBLE` and the photo shows a distinct mark there.
 SMALL_SHARE, SURE, PLAUSIBLE = 0.01, 0.99, 0.3
-# Real holes are commoner than real islands, so fewer are filled.
-_SMALL_HOLE_SHARE, _SURE_HOLE = 0.001, 0.7
+_SMALL_HOLE_SHARE = 0.003  # Real holes are commoner than real islands, so fewer are filled.
 _HAZE = 96  # Alpha that is visible, but not solid.
 _MARK_VARIATION = 0.06  # As a share of the mark's contrast.
 
@@ -27,19 +26,17 @@ def remove_specks(alpha: np.ndarray, mask: np.ndarray, image: Image.Image) -> No
     """
     area = np.count_nonzero(alpha > 127)
     np.invert(alpha, out=alpha)
-    _clear(alpha, 1 - mask, image, _SMALL_HOLE_SHARE * area, _SURE_HOLE)
+    _clear(alpha, 1 - mask, image, _SMALL_HOLE_SHARE * area)
     np.invert(alpha, out=alpha)
-    _clear(alpha, mask, image, SMALL_SHARE * area, SURE)
+    _clear(alpha, mask, image, SMALL_SHARE * area)
 
 
-def _clear(
-    alpha: np.ndarray, mask: np.ndarray, image: Image.Image, least_area: float, sure: float
-) -> None:
+def _clear(alpha: np.ndarray, mask: np.ndarray, image: Image.Image, least_area: float) -> None:
     solid = find_islands(alpha > 127)
     kept = solid.areas >= least_area
     if not kept.all():
         peaks = _peaks(solid, ~kept, mask, image.size)
-        kept |= peaks >= sure
+        kept |= peaks >= SURE
         seen = solid.areas >= max(4, 2 * alpha.size / mask.size)  # Two of the network's pixels.
         for label in np.flatnonzero(~kept & seen & (peaks >= PLAUSIBLE)):
             kept[label] = _is_mark(image, alpha, *solid.pixels(np.arange(len(kept)) == label))
