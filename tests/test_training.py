@@ -131,6 +131,24 @@ def test_the_folded_graph_computes_what_the_model_does():
     assert [id(kernel) in trained for kernel in kernels] == [False, False, False, True]
 
 
+def test_the_trainers_wide_convolution_learns_as_kerass_does():
+    model = keras_srnet.SRNet_V(weights=None)
+    graph = training_graph(model, dataclasses.replace(RECIPES["fast"], backbone="frozen"), False)
+    conv, spread = model.backbone.get_layer("conv6"), graph.backbone.get_layer("conv6_spread")
+    for variable in conv.weights:
+        variable.trainable = True
+    maps = np.random.default_rng(0).normal(size=(2, 5, 19, 512)).astype("float32")
+    start, results = conv.get_weights(), []
+    for layer in (conv, spread):
+        conv.set_weights(start)
+        learner = keras.Sequential([keras.Input((None, None, 512)), layer])
+        learner.compile(keras.optimizers.SGD(100.0), "mse")
+        learner.train_on_batch(maps, np.ones((2, 5, 19, 1024), "float32"))
+        results.append(array(conv.kernel) - start[0])
+    assert np.abs(results[0]).max() > 1e-2
+    np.testing.assert_allclose(*results, atol=2e-3)
+
+
 def test_the_trainers_hard_swish_learns_as_kerass_does():
     x, results = np.linspace(-5, 5, 24, dtype="float32")[None], []
     for activation in (kernels.hard_swish, keras.ops.hard_swish):

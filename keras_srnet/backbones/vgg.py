@@ -12,6 +12,7 @@ from keras_srnet.backend import Tensor
 
 # Where each block starts in timm's `features`, in which ReLUs and pools count too.
 _BLOCK_STARTS = (0, 5, 10, 17, 24)
+WIDE_CONV = "conv6"
 
 
 class VGG(Ported):
@@ -30,7 +31,7 @@ class VGG(Ported):
     def pyramid(self, taps: list[Tensor]) -> list[Tensor]:
         """Adds the two convolutions that stand in for the dense layers."""
         shared = {"padding": "same", "activation": "relu", "kernel_initializer": "he_normal"}
-        x = keras.layers.Conv2D(1024, 3, dilation_rate=8, name="conv6", **shared)(taps[-1])
+        x = keras.layers.Conv2D(1024, 3, dilation_rate=8, name=WIDE_CONV, **shared)(taps[-1])
         return [*taps, keras.layers.Conv2D(1024, 1, name="conv7", **shared)(x)]
 
     def timm_name(self, layer: str) -> str | None:

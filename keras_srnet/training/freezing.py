@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_srnet.backbones import vgg
 from keras_srnet.backbones.mobilenet import is_hard_swish
 from keras_srnet.backbones.rewiring import rewire
 from keras_srnet.backend import Shape, Tensor
@@ -52,6 +53,29 @@ class _FoldedConv(keras.layers.Layer):
         return self.conv.compute_output_shape(input_shape)
 
 
+class _SpreadConv(keras.layers.Layer):
+    """SRNet-V's widely dilated convolution, as one matrix product with shifted copies of its input.
+
+    TensorFlow would cut the map into many tiny ones, whose kernel gradient is slow on a CPU.
+    """
+
+    def __init__(self, conv: keras.layers.Conv2D) -> None:
+        super().__init__(dtype=conv.dtype_policy, name=f"{conv.name}_spread")
+        self.conv = conv
+        self.built = True
+
+    def call(self, inputs: Tensor) -> Tensor:
+        conv, step = self.conv, self.conv.dilation_rate[0]
+        padded = ops.pad(inputs, [(0, 0), (step, step), (step, step), (0, 0)])
+        shifts = slice(None, -2 * step), slice(step, -step), slice(2 * step, None)
+        taps = ops.concatenate([padded[:, row, column] for row in shifts for column in shifts], -1)
+        kernel = ops.reshape(ops.cast(conv.kernel, taps.dtype), (-1, conv.filters))
+        return conv.activation(ops.matmul(taps, kernel) + ops.cast(conv.bias, taps.dtype))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self.conv.compute_output_shape(input_shape)
+
+
 class _InInference(keras.layers.Layer):
     """Holds a layer in inference mode. Keras 3.13 overrides a graph's own `training=False`."""
 
@@ -90,7 +114,7 @@ def training_graph(model: SRNet, recipe: Recipe, synchronize: bool) -> Network:
     backbone = model.backbone
     # Freezing is for pretrained features. It would leave a random backbone useless.
     if recipe.backbone == "frozen" or (recipe.backbone == "upper" and model.pretrained):
-        backbone = _folded(backbone, freeze_all=recipe.backbone == "frozen")
+        backbone = _folded(model, freeze_all=recipe.backbone == "frozen")
     for layer in all_layers(model):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.synchronized = synchronize
@@ -114,7 +138,9 @@ def _lower(backbone: keras.Model) -> list[keras.Layer]:
     return [layer for layer in lower if not isinstance(layer, keras.Model)]
 
 
-def _folded(backbone: keras.Model, freeze_all: bool) -> keras.Model:
+def _folded(model: SRNet, freeze_all: bool) -> keras.Model:
+    backbone = model.backbone
+    is_vgg = str(model.architecture["backbone_variant"]).startswith(f"{vgg.VGG16.name}/")
     frozen = [w for part in ([backbone] if freeze_all else _lower(backbone)) for w in part.weights]
     made_by: dict[int, tuple[keras.Layer, Tensor, Tensor]] = {}
 
@@ -131,6 +157,8 @@ def _folded(backbone: keras.Model, freeze_all: bool) -> keras.Model:
             return _FoldedConv(conv, layer)(inputs)
         if is_hard_swish(layer) and args:
             return _HardSwish(dtype=layer.dtype_policy)(*args)
+        if is_vgg and layer.name == vgg.WIDE_CONV:
+            return _SpreadConv(layer)(*args)
         outputs = layer(*args, **kwargs)
         is_conv = type(layer) in (keras.layers.Conv2D, keras.layers.DepthwiseConv2D)
         if is_conv and args and layer.activation is keras.activations.linear:
