@@ -63,6 +63,13 @@ ZOO = {
         sha256={".npz": "9f4e2f6d30e3550f8cb673144e6374efa2fc42aec3416e237c30b35ec0c2464f"},
         scores={"ECSSD": (0.94192, 0.03771), "SOD": (0.87548, 0.09445)},
     ),
+    "srnet_v.duts": ZooRecord(
+        description="SRNet_V (VGG16) trained on DUTS-TR",
+        image_size=192,
+        licence=_DUTS_TERMS,
+        sha256={".npz": "17826e87b5504a4377663430507a89a73e6e79eb02af5050566054c45e0a375b"},
+        scores={"ECSSD": (0.918, 0.0504), "SOD": (0.8336, 0.1068)},
+    ),
 }
 
 

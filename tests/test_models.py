@@ -216,7 +216,7 @@ def test_an_own_backbone_keeps_its_size_lambdas_and_casts():
 
 def test_errors_name_the_choices(tmp_path):
     with pytest.raises(ValueError, match=r"no weights 'duts'.*'imagenet'.*srnet_lite\.duts"):
-        SRNet_V(weights="duts")
+        SRNet_R(weights="duts")
     with pytest.raises(ValueError, match="resnet50"):
         SRNet_R(backbone="resnet18")
     with pytest.raises(ValueError, match=r"srnet_lite\.duts"):

@@ -35,11 +35,14 @@ def test_the_fast_tier_runs_on_litert_with_the_same_weights():
     assert np.abs(fast.mask(ASTRONAUT) - exact.mask(ASTRONAUT)).mean() < 5e-3
 
 
-def test_the_builder_takes_the_zoos_weights():
-    model = keras_srnet.SRNet_R(backbone="resnet50", weights="duts")
-    np.testing.assert_equal(
-        model.get_weights(), keras_srnet.load_model("srnet_r50.duts").get_weights()
-    )
+def test_the_builders_take_the_zoos_weights():
+    models = {
+        "srnet_r50.duts": keras_srnet.SRNet_R(backbone="resnet50", weights="duts"),
+        "srnet_v.duts": keras_srnet.SRNet_V(weights="duts"),
+    }
+    for name, model in models.items():
+        np.testing.assert_equal(model.get_weights(), keras_srnet.load_model(name).get_weights())
+        assert model.image_size == zoo.ZOO[name].image_size
     with pytest.raises(ValueError, match=r"srnet_r101 has no weights 'duts'.*srnet_r50\.duts"):
         keras_srnet.SRNet_R(weights="duts")
 

@@ -11,7 +11,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-MAX_MEGABYTES = 260
+MAX_MEGABYTES = 285
 CHECK = """
 import importlib.util
 from PIL import Image

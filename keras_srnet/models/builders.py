@@ -37,13 +37,13 @@ def SRNet_V(*, weights: PathLike | None = "imagenet", **options: Any) -> SRNet:
     """SRNet on VGG16, with the paper's 13 SR-units.
 
     Args:
-        weights: As for `SRNet_R`.
+        weights: As for `SRNet_R`. The zoo's work at 192 px.
         **options: See `build_model`.
 
     Example:
 
     ```python
-    model = SRNet_V(ablation="hfs")
+    model = SRNet_V(weights="duts")
     ```
     """
     return build_model("srnet_v", weights=weights, **options)
