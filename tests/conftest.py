@@ -12,6 +12,12 @@ hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, m
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def _seeded():
+    """New layers get the same weights on every run, whichever tests came before."""
+    keras.utils.set_random_seed(0)
+
+
 @pytest.fixture
 def dataset_dir(tmp_path):
     return helpers.write_dataset(tmp_path / "data")

@@ -58,7 +58,9 @@ def check_life_cycle(model, folder):
     kernel = next(weight for weight in model.backbone.weights if weight.ndim == 4)
     before = array(kernel).copy()
     loss = keras_srnet.losses.CrossentropyIoU()
-    model.compile("sgd", loss, run_eagerly=True, jit_compile=False)
+    # Batch norm over two 1×1 maps can give gradients so large that the next pass overflows.
+    optimizer = keras.optimizers.SGD(global_clipnorm=1.0)
+    model.compile(optimizer, loss, run_eagerly=True, jit_compile=False)
     with pytest.warns(UserWarning, match="Training at 91×77"):
         assert np.isfinite(model.train_on_batch(images, masks))
     assert not np.array_equal(array(kernel), before)
