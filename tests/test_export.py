@@ -31,13 +31,18 @@ def test_the_zoos_model_finds_a_subject_in_each_drawn_picture():
     assert len(areas) == 8 and min(areas) > 0.05 and max(areas) < 0.5
 
 
-@pytest.mark.parametrize(
-    "change", [np.zeros_like, np.ones_like, lambda x: x * np.nan, lambda x: x[:, ::-1]]
-)
+@pytest.mark.parametrize("change", [np.zeros_like, np.ones_like, lambda x: x[:, ::-1]])
 def test_a_faulty_export_is_refused(change):
     model = redness_model()
     with pytest.raises(ValueError, match="not written"):
         checking.compare(model, Altered(model, change), tolerance=0.1)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_an_export_that_overflows_is_named(value):
+    model = redness_model()
+    with pytest.raises(ValueError, match=r"not written.*NaN or infinity"):
+        checking.compare(model, Altered(model, lambda x: x + value))
 
 
 def test_losing_a_small_subject_in_the_users_photos_is_refused():

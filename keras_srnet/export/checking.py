@@ -109,8 +109,13 @@ def compare(
             for run in (forward, exported)
         )
         _require_probabilities(expected)
+        if not np.isfinite(found).all():
+            raise ValueError(
+                f"The export was not written: on {name}, it gives NaN or infinity where the Keras "
+                f"model does not. A model whose training diverged can overflow in it. {advice}"
+            )
         error = _mask_error(found, expected, least_area)
-        if not error <= tolerance:
+        if error > tolerance:
             raise ValueError(
                 f"The export was not written: on {len(pictures)} {name}, its masks differ from "
                 f"the Keras model's by {error:.1%} of their area, and the limit is "
