@@ -45,6 +45,15 @@ def test_a_speck_goes_but_a_sure_dot_and_a_large_doubtful_part_stay():
     assert not alpha[:50, 160:].any() and alpha[84, 174] > 127 and alpha[172, 60] > 127
 
 
+def test_a_pinhole_is_filled_but_a_sure_hole_and_a_large_doubtful_one_stay():
+    photo, mask = Image.new("RGB", (192, 192), "grey"), Image.new("L", (96, 96), 255)
+    for box, level in [((10, 10, 13, 13), 55), ((10, 40, 13, 43), 0), ((40, 70, 80, 82), 55)]:
+        ImageDraw.Draw(mask).rectangle(box, level)
+    result = served(photo, np.asarray(mask, "float32") / 255)
+    assert (result[:50, :50] == (128, 128, 128, 255)).all()
+    assert result[84, 24, 3] < 128 and result[152, 120, 3] < 128
+
+
 @pytest.mark.parametrize("level", [0, 0.4, 1])
 def test_a_flat_mask(level):
     photo, mask = Image.new("RGB", (20, 30), "grey"), np.full((12, 12), level, "float32")

@@ -11,8 +11,8 @@ from srnet_runtime.cutout.islands import Islands, find_islands
 # An island under this share of the subject's area is a speck, unless the mask reaches `SURE` in
 # it, or reaches `PLAUSIBLE` and the photo shows a distinct mark there.
 SMALL_SHARE, SURE, PLAUSIBLE = 0.01, 0.99, 0.3
-_SMALL_HOLE_SHARE = 0.003  # Real holes are commoner than real islands, so fewer are filled.
-_HAZE = 96  # Alpha that is visible, but not solid.
+SMALL_HOLE_SHARE = 0.003  # Real holes are commoner than real islands, so fewer are filled.
+HAZE = 96  # Alpha that is visible, but not solid.
 _MARK_VARIATION = 0.06  # As a share of the mark's contrast.
 
 
@@ -26,7 +26,7 @@ def remove_specks(alpha: np.ndarray, mask: np.ndarray, image: Image.Image) -> No
     """
     area = np.count_nonzero(alpha > 127)
     np.invert(alpha, out=alpha)
-    _clear(alpha, 1 - mask, image, _SMALL_HOLE_SHARE * area)
+    _clear(alpha, 1 - mask, image, SMALL_HOLE_SHARE * area)
     np.invert(alpha, out=alpha)
     _clear(alpha, mask, image, SMALL_SHARE * area)
 
@@ -41,7 +41,7 @@ def _clear(alpha: np.ndarray, mask: np.ndarray, image: Image.Image, least_area: 
         for label in np.flatnonzero(~kept & seen & (peaks >= PLAUSIBLE)):
             kept[label] = _is_mark(image, alpha, *solid.pixels(np.arange(len(kept)) == label))
         # Not 0, which would punch a hole in any haze round the speck.
-        alpha[solid.pixels(~kept)] = _HAZE
+        alpha[solid.pixels(~kept)] = HAZE
 
     visible, runs = find_islands(alpha > 0), kept[solid.labels]
     hazy = np.ones(len(visible.areas), bool)

@@ -5,16 +5,13 @@ import types
 import tensorflow as tf
 
 from keras_srnet.export.serving.control import in_parts
-from keras_srnet.export.serving.islands import islands_at
 from keras_srnet.export.serving.photos import to_bytes
-from srnet_runtime.cutout import edges, specks
+from keras_srnet.export.serving.specks import without_specks
+from srnet_runtime.cutout import edges
 
 _PIXELS_AT_ONCE = 2**16
 # A shape that fills more of its box than this is a photo's frame, and not a subject's outline.
 _FRAME_SHARE = 0.85
-# Lower than `specks.SURE`, since no look at the photo comes to the rescue of the dot of an i.
-_SURE = 0.9
-_HAZE = 96  # Alpha that is visible, but not solid.
 _AS_NUMPY = types.SimpleNamespace(
     clip=tf.clip_by_value,
     concatenate=tf.concat,
@@ -53,53 +50,42 @@ def _subject(photo: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     near = survey[..., edges.NEAR, None]
     zones = tf.where(near > 1 - edges.SETTLED, 255, tf.cast(near > edges.SETTLED, tf.int32))
     zones = tf.image.resize(tf.cast(zones, tf.uint8), sides, "nearest")
-    pixels = tf.reshape(_packed(tf.concat([photo, zones], 2)), [-1])
+    zoned = tf.reshape(_packed(tf.concat([photo, zones], 2)), [-1])
 
-    def edge_pixels(places: tf.Tensor) -> tf.Tensor:
-        rgba = tf.bitcast(tf.gather(pixels, places), tf.uint8)
-        colour = tf.cast(tf.transpose(rgba)[:3], tf.float32) / 255
+    def alpha_and_level(places: tf.Tensor) -> tf.Tensor:
         local, level = _sample(survey, places, sides), _sample(mask[..., None], places, sides)[0]
-        alpha = edges.floored(edges.refined_alpha(colour, level, local, _AS_NUMPY), _AS_NUMPY)
-        clean = tf.where(alpha < 1, edges.clean_colour(colour, alpha, local, _AS_NUMPY), colour)
-        return _packed(tf.transpose(to_bytes(tf.concat([clean, alpha[None]], 0))))
+        alpha = edges.refined_alpha(_planes_at(zoned, places)[:3], level, local, _AS_NUMPY)
+        return tf.stack([edges.floored(alpha, _AS_NUMPY), level], 1)
 
     # The zone that is neither 0 nor 255.
     places = tf.cast(tf.where(tf.reshape(zones, [-1]) == 1), tf.int32)
-    refined = in_parts(edge_pixels, places[:, 0], _PIXELS_AT_ONCE, tf.TensorSpec([None], tf.int32))
-    refined = _without_specks(tf.bitcast(refined, tf.uint8), places, zones[..., 0], mask)
-    result = tf.reshape(tf.tensor_scatter_nd_update(pixels, places, _packed(refined)), sides)
-    return tf.bitcast(result, tf.uint8)
+    found = in_parts(alpha_and_level, places[:, 0], _PIXELS_AT_ONCE, tf.TensorSpec([None, 2]))
+    alpha = without_specks(to_bytes(found[:, 0]), found[:, 1], places, zones[..., 0])
+    rgba = tf.concat([tf.bitcast(tf.gather_nd(zoned, places), tf.uint8)[:, :3], alpha[:, None]], 1)
+    pixels = tf.tensor_scatter_nd_update(zoned, places, _packed(rgba))
+
+    soft = tf.boolean_mask(places, (alpha > 0) & (alpha < 255))
+    pixels = _with_clean_colours(pixels, soft, survey[..., edges.COLOURS], sides)
+    return tf.bitcast(tf.reshape(pixels, sides), tf.uint8)
 
 
-def _without_specks(
-    rgba: tf.Tensor, places: tf.Tensor, zones: tf.Tensor, mask: tf.Tensor
+def _with_clean_colours(
+    pixels: tf.Tensor, places: tf.Tensor, survey: tf.Tensor, sides: tf.Tensor
 ) -> tf.Tensor:
-    """The edge zone's pixels `(n, 4)`, less the small islands of which the network is not sure."""
-    sides, alpha = tf.shape(zones), rgba[:, 3]
-    levels = in_parts(
-        lambda part: _sample(mask[..., None], part, sides)[0],
-        places[:, 0],
-        _PIXELS_AT_ONCE,
-        tf.TensorSpec([None]),
-    )
-    whole = tf.tensor_scatter_nd_update(tf.reshape(zones, [-1]), places, alpha)
-    least_area = specks.SMALL_SHARE * tf.math.count_nonzero(whole > 127, dtype=tf.float32)
+    """Packed pixels, without the old background's share in those at `places`."""
 
-    def on_islands(threshold: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        chosen = tf.where(alpha > threshold)
-        binary = tf.reshape(whole > threshold, sides)
-        return chosen, *islands_at(binary, tf.gather_nd(places[:, 0], chosen))
+    def cleaned(part: tf.Tensor) -> tf.Tensor:
+        rgba = _planes_at(pixels, part)
+        clean = edges.clean_colour(rgba[:3], rgba[3], _sample(survey, part, sides), _AS_NUMPY)
+        return _packed(tf.transpose(to_bytes(tf.concat([clean, rgba[3:]], 0))))
 
-    solid, labels, areas = on_islands(127)
-    peaks = tf.math.unsorted_segment_max(tf.gather_nd(levels, solid), labels, tf.size(areas))
-    real = tf.gather((peaks >= _SURE) | (tf.cast(areas, tf.float32) >= least_area), labels)
-    # A speck becomes haze, and haze stays only where it hangs on to something real.
-    faded = tf.where(real, tf.gather_nd(alpha, solid), _HAZE)
-    faded = tf.tensor_scatter_nd_update(alpha, solid, faded)
-    visible, labels, areas = on_islands(0)
-    most = tf.math.unsorted_segment_max(tf.gather_nd(faded, visible), labels, tf.size(areas))
-    kept = tf.scatter_nd(visible, tf.gather(most > 127, labels), tf.shape(alpha, tf.int64))
-    return tf.concat([rgba[:, :3], tf.where(kept, faded, 0)[:, None]], 1)
+    results = in_parts(cleaned, places[:, 0], _PIXELS_AT_ONCE, tf.TensorSpec([None], tf.int32))
+    return tf.tensor_scatter_nd_update(pixels, places, results)
+
+
+def _planes_at(pixels: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """Packed pixels at flat indices, as `(4, n)` in 0..1."""
+    return tf.cast(tf.transpose(tf.bitcast(tf.gather(pixels, places), tf.uint8)), tf.float32) / 255
 
 
 def _sample(grid: tf.Tensor, places: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:
