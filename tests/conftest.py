@@ -15,7 +15,8 @@ hypothesis.settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def _seeded():
     """New layers get the same weights on every run, whichever tests came before."""
-    keras.utils.set_random_seed(0)
+    # Not a seed that a fixture uses, or a model that failed to load would equal the saved one.
+    keras.utils.set_random_seed(1901)
 
 
 @pytest.fixture

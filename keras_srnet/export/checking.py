@@ -115,7 +115,7 @@ def compare(
                 f"model does not. A model whose training diverged can overflow in it. {advice}"
             )
         error = _mask_error(found, expected, least_area)
-        if error > tolerance:
+        if not error <= tolerance:
             raise ValueError(
                 f"The export was not written: on {len(pictures)} {name}, its masks differ from "
                 f"the Keras model's by {error:.1%} of their area, and the limit is "
