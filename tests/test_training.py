@@ -14,6 +14,7 @@ from helpers import array, run_python, scene_arrays, tiny_model
 
 import keras_srnet
 from keras_srnet.backend import kernels
+from keras_srnet.models.network import Network
 from keras_srnet.models.precision import with_policy
 from keras_srnet.training import RECIPES, TrainingDiverged, hardware, loop, train
 from keras_srnet.training.freezing import training_graph
@@ -239,8 +240,19 @@ def test_only_the_start_has_a_margin(gains, best):
     progress = Progress()
     for epoch, gain in enumerate([0, *gains]):
         progress.history.append({"epoch": epoch, "val_max_f": 0.9, "val_mae": 0.05 - gain})
-        progress.consider(progress.history[-1], margin=0.02)
+        progress.consider(progress.history[-1], margin=0.02, subject_share=1)
     assert progress.best_epoch == best
+
+
+@pytest.mark.parametrize(("empty", "best"), [(0, 0), (2, 1)])
+def test_max_f_counts_only_for_the_pairs_with_a_subject(empty, best, tmp_path, monkeypatch, capsys):
+    scores = iter([{"max_f": 0.97, "mae": 0.14}, {"max_f": 0.87, "mae": 0.06}])
+    monkeypatch.setattr(Network, "evaluate", lambda *_, **__: next(scores))
+    photos, masks = scene_arrays(4, 40)
+    masks[:empty] = 0
+    options = {**SMALL, "verbose": 2, "epochs": 1}
+    train(DATA, tmp_path, tiny_model(), validation=(photos, masks), **options)
+    assert ("The best model, of epoch 1" if best else "No epoch beat") in capsys.readouterr().out
 
 
 def test_a_gain_that_could_be_chance_keeps_the_start(tmp_path, capsys):

@@ -44,6 +44,7 @@ class Loop(keras.callbacks.Callback):
         self.validation = validation and validation.without_lone_sample()
         # On few pairs, the best of many epochs beats the start by chance.
         self._margin = recipe.margin / math.sqrt(len(validation.names)) if validation else 0.0
+        self._subject_share = _subject_share(validation) if validation else 1.0
         model.image_size = recipe.size_at(recipe.epochs)
         synchronize = devices.replicas > 1 and recipe.batch_size < _SMALL_BATCH * devices.replicas
         self.graph = training_graph(model, recipe, synchronize)
@@ -145,7 +146,7 @@ class Loop(keras.callbacks.Callback):
         self._count_time()
         row["seconds"] = round(self.progress.seconds)
         self.progress.history.append(row)
-        self.progress.consider(row, self._margin)
+        self.progress.consider(row, self._margin, self._subject_share)
         is_best = epoch and self.validation is not None and self.progress.best_epoch == epoch
         self.say(f"{line}, {row['seconds']} s{' (best)' if is_best else ''}")
 
@@ -155,7 +156,7 @@ class Loop(keras.callbacks.Callback):
         progress.best_epoch = None
         for row in progress.history:
             if row["epoch"] * len(self.training) in (0, progress.step):
-                progress.consider(row, self._margin)
+                progress.consider(row, self._margin, self._subject_share)
         if progress.best_epoch != lost:
             self.say(f"{self.folder.model_path} is gone, and the weights of epoch {lost} with it.")
         if progress.best_epoch:
@@ -212,3 +213,9 @@ class Loop(keras.callbacks.Callback):
             f"Training reached NaN or infinity at step {self.progress.step}. {kept} "
             "Try a lower learning rate, or float32, in a new folder."
         )
+
+
+def _subject_share(pairs: PairDataset) -> float:
+    """The share of the pairs whose mask is not empty."""
+    batches = (pairs[index][1] for index in range(len(pairs)))
+    return float(np.mean([mask.max() > 0.5 for masks in batches for mask in masks]))

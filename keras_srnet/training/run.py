@@ -58,8 +58,8 @@ def train(
 
     Returns:
         The path of the best model: the epoch with the highest validation max F less MAE, where the
-        start counts as epoch 0 and has the recipe's `margin` in its favour. Without validation
-        pairs it is the last epoch.
+        start counts as epoch 0 and has the recipe's `margin` in its favour. Max F is weighted by
+        the share of pairs with a subject. Without validation pairs it is the last epoch.
 
     Example:
 

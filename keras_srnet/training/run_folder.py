@@ -33,19 +33,20 @@ class Progress:
     best_epoch: int | None = None
     history: list[Row] = dataclasses.field(default_factory=list)
 
-    def consider(self, row: Row, margin: float) -> None:
+    def consider(self, row: Row, margin: float, subject_share: float) -> None:
         """Makes a row's epoch the best, unless it has validation scores that are no better.
 
-        The start, which is epoch 0, has to be beaten by more than `margin`.
+        The start, which is epoch 0, has to be beaten by more than `margin`. Max F leaves out
+        empty masks, so it counts only for `subject_share`, the share of pairs that have a subject.
         """
+
+        def merit(scores: Row) -> float:
+            return subject_share * scores["val_max_f"] - scores["val_mae"]
+
         best = next((old for old in self.history if old["epoch"] == self.best_epoch), None)
         needed = margin if self.best_epoch == 0 else 0
-        if best is None or "val_mae" not in row or _merit(row) - _merit(best) > needed:
+        if best is None or "val_mae" not in row or merit(row) - merit(best) > needed:
             self.best_epoch = int(row["epoch"])
-
-
-def _merit(row: Row) -> float:
-    return row["val_max_f"] - row["val_mae"]
 
 
 class RunFolder:
