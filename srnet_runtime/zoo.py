@@ -65,10 +65,10 @@ ZOO = {
     ),
     "srnet_v.duts": ZooRecord(
         description="SRNet_V (VGG16) trained on DUTS-TR",
-        image_size=192,
+        image_size=224,
         licence=_DUTS_TERMS,
-        sha256={".npz": "17826e87b5504a4377663430507a89a73e6e79eb02af5050566054c45e0a375b"},
-        scores={"ECSSD": (0.918, 0.0504), "SOD": (0.8336, 0.1068)},
+        sha256={".npz": "a3f02f49ff855b0e623ac1cbe6f948f9b0dccfebdaf15dd2ad567d56e9c7cd52"},
+        scores={"ECSSD": (0.9246, 0.046), "SOD": (0.8341, 0.1088)},
     ),
 }
 

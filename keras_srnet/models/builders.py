@@ -37,7 +37,7 @@ def SRNet_V(*, weights: PathLike | None = "imagenet", **options: Any) -> SRNet:
     """SRNet on VGG16, with the paper's 13 SR-units.
 
     Args:
-        weights: As for `SRNet_R`. `"duts"` works at 192 px.
+        weights: As for `SRNet_R`. `"duts"` works at 224 px.
         **options: See `build_model`.
 
     Example:
